@@ -1,0 +1,40 @@
+"""Every error that webcars raises on purpose. A message names the cause and the remedy."""
+
+
+class WebcarsError(Exception):
+    exit_code = 1
+
+
+class InputError(WebcarsError):
+    """A file, name or setting cannot be used as given."""
+
+    exit_code = 2
+
+
+class MissingContactError(InputError):
+    """The web is about to be asked for something, and nobody has said who is asking."""
+
+
+class NotReadyError(WebcarsError):
+    """An earlier stage has to run first."""
+
+
+class WorkspaceError(WebcarsError):
+    """The workspace is busy, or is not one that this version can open."""
+
+
+class SourceError(WebcarsError):
+    """A search service failed or refused."""
+
+
+class ModelError(WebcarsError):
+    """The weights or the device are not available."""
+
+
+class Rejected(WebcarsError):
+    """One file or URL gave no picture. `reason` is the word that the manifest shows."""
+
+    def __init__(self, reason: str, detail: str = "", *, retryable: bool = False) -> None:
+        super().__init__(f"{reason} ({detail})" if detail else reason)
+        self.reason = reason
+        self.retryable = retryable

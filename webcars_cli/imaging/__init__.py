@@ -1,0 +1,1 @@
+"""Opening pictures and recognising copies."""

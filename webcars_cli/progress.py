@@ -1,0 +1,26 @@
+"""How stages report progress without knowing about terminals."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Advance = Callable[[int], None]
+
+
+class Progress:
+    """Shows nothing. Override `task` to draw bars."""
+
+    @contextmanager
+    def task(self, title: str, total: int, unit: str = "pictures") -> Iterator[Advance]:
+        """Yield a function that takes the number of units just finished."""
+        yield lambda done: None
+
+    def track(self, items: Iterable[Item], title: str, total: int, unit: str = "pictures") -> Iterator[Item]:
+        with self.task(title, total, unit) as advance:
+            for item in items:
+                yield item
+                advance(1)
+
+
+SILENT = Progress()

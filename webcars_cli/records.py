@@ -1,0 +1,96 @@
+"""The small records that pass between layers."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, is_dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+def as_json(value: object, indent: int | None = None) -> str:
+    """Records become objects, and paths strings."""
+
+    def plain(item: object) -> object:
+        return asdict(item) if is_dataclass(item) and not isinstance(item, type) else str(item)
+
+    return json.dumps(value, default=plain, indent=indent)
+
+
+@dataclass(frozen=True)
+class Category:
+    name: str
+    queries: tuple[str, ...] = ()
+    description: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """An origin (a URL or an absolute path) offered for a category."""
+
+    category: str
+    origin: str
+    source: str
+    query: str | None = None
+    search_rank: int | None = None
+    page_url: str | None = None
+    license: str | None = None
+    author: str | None = None
+    failure: str | None = None  # set when the source already knows that it is no use
+
+
+@dataclass(frozen=True, slots=True)
+class PictureInfo:
+    extension: str
+    width: int
+    height: int
+    plain: bool  # any loader shows it rightly as it is: upright, opaque, and in a common format
+
+
+@dataclass(frozen=True)
+class Features:
+    pooled: np.ndarray  # (pictures, dimensions), unit length
+    grid: np.ndarray  # (pictures, positions, channels)
+
+    def __len__(self) -> int:
+        return len(self.pooled)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Features:
+        return Features(self.pooled[rows], self.grid[rows])
+
+
+class Score(NamedTuple):
+    """The model's view of one picture under one category."""
+
+    score: float
+    class_score: float
+    doubt: str  # the likeliest way in which it does not belong
+    suggested: str | None
+    suggested_score: float
+    suggested_class_score: float
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A stored training candidate, with all that the cut needs to know about it."""
+
+    candidate_id: int
+    category: str
+    origin: str
+    sha256: str
+    copy_group: str
+    pixels: int
+    excluded: str | None  # why it cannot be kept whatever its score
+    excluded_as: str | None  # the name of the reference or test picture that it copies
+    judged: Score
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    entry: Entry
+    rank: int
+    belongs: bool
+    reason: str | None  # None if kept
+    duplicate_of: str | None

@@ -1,0 +1,127 @@
+"""The options of each stage, checked when they are made."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TypeVar
+
+from .errors import InputError
+
+DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
+MAX_PER_CATEGORY = 10_000
+MAX_GROUP_SIZE = 32
+MAX_EPOCHS = 1_000
+MAX_SEED = 2**32 - 1
+
+Choice = TypeVar("Choice", bound=StrEnum)
+
+
+class Role(StrEnum):
+    TRAIN = "train"
+    TEST = "test"
+    NEGATIVE = "negative"
+
+
+class Method(StrEnum):
+    """The paper's six variants: average pooling, random grouping, attention and the regulariser."""
+
+    AP = "ap"
+    RGT = "rgt"
+    AP_AT = "ap+at"
+    RGT_AT = "rgt+at"
+    AP_AT_R = "ap+at+r"
+    RGT_AT_R = "rgt+at+r"
+
+    @property
+    def groups(self) -> bool:
+        return self.startswith("rgt")
+
+    @property
+    def attends(self) -> bool:
+        return "+at" in self
+
+    @property
+    def regularises(self) -> bool:
+        return self.endswith("+r")
+
+
+class AttentionOver(StrEnum):
+    """What the attention weights sum to one over. The paper has `picture`."""
+
+    PICTURE = "picture"
+    GROUP = "group"
+
+
+class RankBy(StrEnum):
+    SCORE = "score"
+    CLASS_SCORE = "class-score"
+
+
+def choose(options: type[Choice], value: str) -> Choice:
+    """Let Python callers pass the same words as the command line."""
+    if value not in tuple(options):
+        raise InputError(f"'{value}' is not one of: {', '.join(options)}.")
+    return options(value)
+
+
+def require_between(name: str, value: float | None, low: float, high: float) -> None:
+    if value is not None and not low <= value <= high:
+        raise InputError(f"{name} must be between {low:,} and {high:,}, not {value}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WebSettings:
+    contact: str | None = None
+    allow_private: bool = False
+
+    def __post_init__(self) -> None:
+        if self.contact and not (self.contact.isascii() and self.contact.isprintable()):
+            raise InputError("The contact goes in an HTTP header: give an e-mail address or URL in ASCII.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrawlSettings:
+    source: str = "commons"
+    endpoint: str | None = None
+    per_category: int = 200
+    negatives: bool = False
+    web: WebSettings = WebSettings()
+
+    def __post_init__(self) -> None:
+        require_between("--per-category", self.per_category, 1, MAX_PER_CATEGORY)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSettings:
+    method: Method = Method.RGT_AT_R
+    group_size: int = 2
+    attention_over: AttentionOver = AttentionOver.GROUP
+    backbone: str = DEFAULT_BACKBONE
+    epochs: int = 10
+    device: str = "auto"
+    seed: int = 0
+    unwanted: tuple[str, ...] = ()
+    builtin_unwanted: bool = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "method", choose(Method, self.method))
+        object.__setattr__(self, "attention_over", choose(AttentionOver, self.attention_over))
+        phrases = [self.unwanted] if isinstance(self.unwanted, str) else self.unwanted
+        object.__setattr__(self, "unwanted", tuple(phrase.strip() for phrase in phrases))
+        if not all(self.unwanted):
+            raise InputError('--unwanted needs a phrase, such as "a cooked dish made with {}".')
+        require_between("--group-size", self.group_size, 1, MAX_GROUP_SIZE)
+        require_between("--epochs", self.epochs, 1, MAX_EPOCHS)
+        require_between("--seed", self.seed, 0, MAX_SEED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RerankSettings:
+    rank_by: RankBy = RankBy.SCORE
+    threshold: float = 0.5
+    top: int | None = None
+    move_misfiled: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rank_by", choose(RankBy, self.rank_by))
+        require_between("--threshold", self.threshold, 0, 1)
+        require_between("--top", self.top, 1, 10**9)

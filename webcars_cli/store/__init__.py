@@ -1,0 +1,1 @@
+"""The workspace: its database, its files, and the feature cache."""

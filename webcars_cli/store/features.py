@@ -1,0 +1,63 @@
+"""The user's cache of embeddings, shared by all workspaces and kept apart by recipe."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from ..records import as_json
+from .files import atomic_path
+
+_KEY = "S64"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("WEBCARS_CACHE") or platformdirs.user_cache_dir("webcars")).expanduser()
+
+
+class FeatureCache:
+    """Rows of one shape, keyed by SHA-256. Shards are only ever added, so writers need no lock."""
+
+    def __init__(self, recipe: Mapping[str, object]) -> None:
+        self._recipe = as_json(recipe)
+        self._folder = cache_folder() / "features" / hashlib.sha256(self._recipe.encode()).hexdigest()[:16]
+        self._places: dict[bytes, tuple[str, int]] = {}
+        for keys_file in sorted(self._folder.glob("*.keys")):
+            self._index(keys_file.stem, np.load(keys_file))
+
+    def missing(self, keys: Sequence[str]) -> list[str]:
+        return [key for key in dict.fromkeys(keys) if key.encode() not in self._places]
+
+    def add(self, keys: Sequence[str], rows: np.ndarray) -> None:
+        shard, packed_keys = uuid.uuid4().hex, np.array(keys, dtype=_KEY)
+        with atomic_path(self._folder / "recipe.json") as partial:
+            partial.write_text(self._recipe)
+        # Keys go last: a shard without them does not exist.
+        for suffix, array in (("rows", rows), ("keys", packed_keys)):
+            with atomic_path(self._folder / f"{shard}.{suffix}") as partial, partial.open("wb") as file:
+                np.save(file, array)
+        self._index(shard, packed_keys)
+
+    def get(self, keys: Sequence[str]) -> np.ndarray:
+        """The rows of one or more keys, in their order."""
+        by_shard: dict[str, list[tuple[int, int]]] = {}
+        for position, key in enumerate(keys):
+            shard, row = self._places[key.encode()]
+            by_shard.setdefault(shard, []).append((position, row))
+        sample = self._rows(next(iter(by_shard)))
+        gathered = np.empty((len(keys), *sample.shape[1:]), sample.dtype)
+        for shard, pairs in by_shard.items():
+            positions, rows = np.array(pairs).T
+            gathered[positions] = self._rows(shard)[rows]
+        return gathered
+
+    def _rows(self, shard: str) -> np.ndarray:
+        return np.load(self._folder / f"{shard}.rows", mmap_mode="r")
+
+    def _index(self, shard: str, keys: np.ndarray) -> None:
+        for row, key in enumerate(keys.tolist()):
+            self._places.setdefault(key, (shard, row))

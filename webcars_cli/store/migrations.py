@@ -1,0 +1,140 @@
+"""The database's format. Released migrations never change: add a new one."""
+
+from sqlite_utils import Database, Migrations
+
+migrations = Migrations("webcars")
+
+
+@migrations()
+def first_format(db: Database) -> None:
+    db.executescript("""
+        create table preferences (name text primary key, value text not null);
+
+        create table runs (
+            id integer primary key,
+            stage text not null,
+            finished_at text not null default (strftime('%Y-%m-%dT%H:%M:%SZ', 'now')),
+            version text not null,
+            settings text not null,
+            result text not null
+        );
+
+        create table categories (name text primary key, description text);
+
+        create table searches (
+            source text not null,
+            endpoint text not null,
+            category text not null,
+            role text not null,
+            query text not null,
+            cursor text,
+            hits_before_cursor integer not null,
+            exhausted integer not null,
+            primary key (source, endpoint, category, role, query)
+        );
+
+        create table images (
+            sha256 text primary key,
+            path text not null,
+            width integer not null,
+            height integer not null,
+            plain integer not null
+        ) without rowid;
+
+        create table candidates (
+            id integer primary key,
+            category text not null,
+            role text not null check (role in ('train', 'test', 'negative')),
+            origin text not null,
+            source text not null,
+            query text,
+            search_rank integer,
+            page_url text,
+            license text,
+            author text,
+            sha256 text references images,
+            failure text,
+            failure_detail text,
+            retryable integer not null default 0,
+            unique (role, category, origin)
+        );
+        create index candidates_by_image on candidates (sha256, role);
+
+        create table fingerprints (
+            sha256 text primary key references images,
+            fingerprint blob not null
+        );
+
+        create table reference_sets (path text primary key, complete integer not null);
+
+        create table reference_pictures (
+            reference text not null references reference_sets,
+            name text not null,
+            stamp text not null,
+            fingerprint blob,
+            primary key (reference, name)
+        );
+
+        create table copies (
+            sha256 text primary key references images,
+            copy_group text not null references images,
+            excluded text,
+            excluded_as text
+        ) without rowid;
+
+        create table scores (
+            category text not null references categories,
+            sha256 text not null references images,
+            run_id integer not null references runs,
+            score real not null,
+            class_score real not null,
+            doubt text not null,
+            suggested text,
+            suggested_score real not null,
+            suggested_class_score real not null,
+            used_as text check (used_as in ('example', 'negative')),
+            primary key (category, sha256)
+        ) without rowid;
+
+        create table verdicts (
+            candidate_id integer primary key references candidates,
+            run_id integer not null references runs,
+            category text not null references categories,
+            score real not null,
+            class_score real not null,
+            rank integer not null,
+            belongs integer not null,
+            decided_by text not null,
+            duplicate_of text,
+            reason text,
+            suggested_category text
+        );
+
+        create table map_results (
+            run_id integer not null references runs,
+            basis text not null,
+            ranking text not null,
+            category text,
+            average_precision real not null
+        );
+
+        create view manifest as
+        select
+            coalesce(v.category, c.category) as category,
+            c.role, c.origin, i.path, c.sha256,
+            c.source, c.query, c.search_rank, c.page_url, c.license, c.author,
+            v.score, v.class_score, v.rank, v.belongs, v.decided_by, v.duplicate_of,
+            v.candidate_id is not null and v.reason is null as kept,
+            case
+                when v.candidate_id is not null then v.reason
+                when c.sha256 is null then coalesce(c.failure, 'pending')
+                when c.role = 'train' then 'unscored'
+                else c.role
+            end as reason,
+            v.suggested_category
+        from candidates c
+        left join images i on i.sha256 = c.sha256
+        left join verdicts v on v.candidate_id = c.id;
+
+        create view clean_manifest as select * from manifest where kept;
+    """)

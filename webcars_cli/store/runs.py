@@ -1,0 +1,53 @@
+"""The record of what ran, with which settings, and what came of it."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from sqlite_utils import Database
+
+from .. import __version__
+from ..records import as_json
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    settings: dict[str, Any]
+    result: dict[str, Any]
+
+
+def record_run(db: Database, stage: str, settings: object, result: object) -> int:
+    cursor = db.execute(
+        "insert into runs (stage, version, settings, result) values (?, ?, ?, ?)",
+        [stage, __version__, as_json(settings), as_json(result)],
+    )
+    assert cursor.lastrowid is not None
+    return cursor.lastrowid
+
+
+def last_run(db: Database, stage: str) -> Run | None:
+    row = db.execute(
+        "select id, settings, result from runs where stage = ? order by id desc limit 1", [stage]
+    ).fetchone()
+    return Run(row[0], json.loads(row[1]), json.loads(row[2])) if row else None
+
+
+def ran_with(run: Run | None, settings: object) -> bool:
+    return run is not None and run.settings == json.loads(as_json(settings))
+
+
+def ran_since(db: Database, stage: str, other: str) -> bool:
+    latest = "select coalesce(max(id), 0) from runs where stage = ?"
+    return bool(db.execute(f"select ({latest}) > ({latest})", [stage, other]).fetchone()[0])
+
+
+def digest(db: Database, *queries: str) -> str:
+    """A hash of the queries' rows: a run stores that of its inputs, and is out of date once it differs."""
+    summed = hashlib.sha256()
+    for query in queries:
+        cursor = db.execute(query)
+        while rows := cursor.fetchmany(4096):
+            summed.update(json.dumps(rows).encode())
+    return summed.hexdigest()

@@ -1,0 +1,98 @@
+"""Opening a workspace: one writer at a time, any number of readers."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock, Timeout
+from sqlite_utils import Database
+
+from ..errors import NotReadyError, Rejected, WorkspaceError
+from .migrations import migrations
+
+DATABASE = "webcars.db"
+
+Location = str | os.PathLike[str]
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    db: Database
+
+    def read_stored(self, relative: str, read: Callable[[Path], Result]) -> Result:
+        """Apply `read` to a stored picture, which decoded when it was stored."""
+        try:
+            return read(self.root / relative)
+        except Rejected as error:
+            raise WorkspaceError(
+                f"The stored picture {self.root / relative} is damaged or gone. Restore it, or import it again."
+            ) from error
+
+    def preference(self, name: str) -> str | None:
+        row = self.db.execute("select value from preferences where name = ?", [name]).fetchone()
+        return row[0] if row else None
+
+    def remember(self, name: str, value: str) -> None:
+        self.db.execute("insert or replace into preferences values (?, ?)", [name, value])
+
+
+def workspace_root(location: Location) -> Path:
+    return Path(location).expanduser().resolve()
+
+
+def workspace_exists(location: Location) -> bool:
+    return (workspace_root(location) / DATABASE).is_file()
+
+
+@contextmanager
+def open_workspace(location: Location, *, create: bool = False, write: bool = True) -> Iterator[Workspace]:
+    root = workspace_root(location)
+    if root.is_file():
+        raise WorkspaceError(f"{root} is a file. --workspace takes a folder.")
+    if not create and not workspace_exists(root):
+        raise NotReadyError(
+            f"There is no workspace at {root}. Run `webcars crawl` or `webcars import` first, "
+            "or name another with --workspace."
+        )
+    root.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        try:
+            if write:
+                stack.enter_context(_writer_lock(root))
+            db = stack.enter_context(closing(Database(root / DATABASE, execute_plugins=False)))
+            _prepare(db, root)
+            yield Workspace(root, db)
+        except sqlite3.Error as error:
+            raise WorkspaceError(f"{root / DATABASE} cannot be used: {error}.") from error
+
+
+@contextmanager
+def _writer_lock(root: Path) -> Iterator[None]:
+    # One lock object for each path lets a thread that holds it, such as `run`, call other stages.
+    lock = FileLock(root / "webcars.lock", is_singleton=True)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout as error:
+        raise WorkspaceError(f"Another webcars command is writing to {root}. Wait for it to end.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _prepare(db: Database, root: Path) -> None:
+    db.execute("pragma foreign_keys = on")
+    db.execute("pragma synchronous = normal")
+    known = {migration.name for migration in migrations.pending(Database(memory=True, execute_plugins=False))}
+    if any(migration.name not in known for migration in migrations.applied(db)):
+        raise WorkspaceError(f"{root} was written by a newer webcars. Upgrade to open it.")
+    if migrations.pending(db):
+        with _writer_lock(root):
+            db.enable_wal()
+            migrations.apply(db)
