@@ -1,0 +1,1 @@
+"""The drawn collection that `webcars demo` crawls."""

@@ -1,0 +1,1 @@
+"""The library API, one stage a module. Stages meet in the store."""

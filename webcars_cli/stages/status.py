@@ -1,0 +1,75 @@
+"""Where a workspace stands, and what to run next."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlite_utils import Database
+
+from ..settings import Role
+from ..store import candidates, copies, scores, verdicts
+from ..store.copies import Reference
+from ..store.runs import last_run, ran_since
+from ..store.workspace import Location, open_workspace, workspace_exists, workspace_root
+
+START = "webcars crawl categories.txt"
+
+
+@dataclass(frozen=True)
+class CategoryStatus:
+    category: str
+    role: str
+    fates: dict[str, int]  # `kept`, or the manifest's reason
+
+
+@dataclass(frozen=True)
+class Status:
+    workspace: Path
+    categories: list[CategoryStatus]
+    fates: dict[str, int]
+    references: list[Reference]
+    next: str | None
+
+
+def status(workspace: Location) -> Status:
+    """Count the manifest's rows by category and by fate. Works while another command is writing."""
+    root = workspace_root(workspace)
+    if not workspace_exists(root):
+        return Status(root, [], {}, [], START)
+    with open_workspace(root, write=False) as opened:
+        db = opened.db
+        counted = verdicts.fates(db)
+        for category in candidates.list_categories(db):
+            counted.setdefault((Role.TRAIN, category.name), Counter())
+        order = sorted(counted, key=lambda key: (list(Role).index(Role(key[0])), key[1]))
+        return Status(
+            root,
+            [CategoryStatus(name, role, dict(counted[role, name].most_common())) for role, name in order],
+            dict(sum(counted.values(), Counter()).most_common()),
+            copies.references(db),
+            _next_step(db),
+        )
+
+
+def next_command(workspace: Location) -> str | None:
+    """The command that would move the work on, or None when all is done."""
+    if not workspace_exists(workspace):
+        return START
+    with open_workspace(workspace, write=False) as opened:
+        return _next_step(opened.db)
+
+
+def _next_step(db: Database) -> str | None:
+    if not candidates.count_stored(db, Role.TRAIN):
+        return START
+    trained = last_run(db, "train")
+    negatives = candidates.count_stored(db, Role.NEGATIVE)
+    if trained is None or scores.count_unscored(db) or trained.settings["negative_rows"] != negatives:
+        return "webcars train"
+    if not verdicts.are_current(db) or not ran_since(db, "export", "rerank"):
+        return "webcars rerank --export-clean"
+    if not ran_since(db, "report map", "rerank"):
+        return "webcars report map"
+    if candidates.count_stored(db, Role.TEST) and not ran_since(db, "report accuracy", "train"):
+        return "webcars report accuracy"
+    return None

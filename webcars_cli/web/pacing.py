@@ -1,0 +1,70 @@
+"""How hard each host may be asked."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+
+import anyio
+
+from ..errors import Rejected
+
+LONGEST_WAIT = 120.0  # seconds; a host that asks for more is left for the next run
+SLOW_REPLY = 1.0
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Requests with an equal pace share one lane."""
+
+    name: str
+    at_once: int = 4
+    interval: float = 0.0
+    bytes_per_second: float = float("inf")
+    rest_after_slow_reply: float = 0.0
+
+
+# Wikimedia's robot policy counts its hosts together: two downloads at a time, and 25 Mbit/s.
+WIKIMEDIA_MEDIA = Pace("wikimedia", at_once=2, bytes_per_second=3_000_000)
+
+
+def download_pace(host: str) -> Pace:
+    return WIKIMEDIA_MEDIA if f".{host}".endswith((".wikimedia.org", ".wikipedia.org")) else Pace(host)
+
+
+class Lane:
+    def __init__(self, pace: Pace) -> None:
+        self._pace = pace
+        self._slots = anyio.Semaphore(pace.at_once)
+        self._next_start = 0.0
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        async with self._slots:
+            while (wait := self._next_start - time.monotonic()) > 0:
+                if wait > LONGEST_WAIT:
+                    raise Rejected("rate-limited", f"asked to wait {wait:.0f} s", retryable=True)
+                await anyio.sleep(wait)
+            self.pause(self._pace.interval)
+            started = time.monotonic()
+            yield
+            if time.monotonic() - started > SLOW_REPLY:
+                self.pause(self._pace.rest_after_slow_reply)
+
+    def pause(self, seconds: float) -> None:
+        self._next_start = max(self._next_start, time.monotonic() + seconds)
+
+    def charge(self, received_bytes: int) -> None:
+        cost = received_bytes / self._pace.bytes_per_second
+        self._next_start = max(self._next_start, time.monotonic()) + cost
+
+
+def retry_after(header: str | None) -> float | None:
+    """The seconds that a `Retry-After` header asks for, given as a number or a date."""
+    if header is None:
+        return None
+    try:
+        return float(header) if header.isdecimal() else parsedate_to_datetime(header).timestamp() - time.time()
+    except ValueError:
+        return None
