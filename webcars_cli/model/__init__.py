@@ -1,0 +1,1 @@
+"""Backbones and the head: the only home of torch."""

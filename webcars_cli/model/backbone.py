@@ -1,0 +1,101 @@
+"""A frozen backbone: pictures and phrases in, small cacheable rows out."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn import functional
+
+from ..errors import ModelError
+from ..imaging.decode import open_picture
+from ..records import Features
+from .device import fastest_precision
+from .networks import TEXT_MODELS, Network, TransformersNetwork, load_network, read_config
+from .weights import Weights
+
+GRID_SIDE = 4
+GRID_CHANNELS = 64
+_GRID_VALUES = GRID_SIDE**2 * GRID_CHANNELS
+
+
+class Backbone:
+    """The weights load only when something has to be embedded."""
+
+    def __init__(self, weights: Weights, device: torch.device) -> None:
+        self.weights = weights
+        self.device = device
+        self.dtype = fastest_precision(device)
+        self.batch_size = 8 if device.type == "cpu" else 128
+        self.reads_text = read_config(weights.folder).get("model_type") in TEXT_MODELS
+
+    @property
+    def recipe(self) -> dict[str, object]:
+        """Everything that a cached row depends on."""
+        return {
+            "weights": self.weights.name,
+            "revision": self.weights.revision,
+            "preprocessing": "reduced decode, bilinear squash",
+            "precision": str(self.dtype),
+            "grid": [GRID_SIDE, GRID_CHANNELS],
+        }
+
+    @cached_property
+    def network(self) -> Network:
+        network = load_network(self.weights.folder)
+        network.vision.to(self.device, self.dtype)
+        return network
+
+    def prepare(self, path: Path) -> np.ndarray:
+        """The whole picture, squashed to the input size: a crop could hide what makes it junk."""
+        height, width = self.network.size
+        picture = open_picture(path, at_least=max(height, width))
+        return np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR))
+
+    @torch.inference_mode()
+    def embed(self, prepared: Sequence[np.ndarray]) -> np.ndarray:
+        """One row a picture; `unpack` reads them."""
+        try:
+            pixels = torch.from_numpy(np.stack(prepared)).to(self.device).permute(0, 3, 1, 2) / 255
+            mean, std = (pixels.new_tensor(v).view(3, 1, 1) for v in (self.network.mean, self.network.std))
+            pooled, feature_map = self.network.see(((pixels - mean) / std).to(self.dtype))
+        except torch.OutOfMemoryError as error:
+            if len(prepared) == 1:
+                raise ModelError(f"{self.device} is out of memory. Free some, or use --device cpu.") from error
+        else:
+            rows = pack(pooled.float(), feature_map.float())
+            if not np.isfinite(rows).all():
+                raise ModelError(f"{self.weights.name} overflows in {self.dtype}. Use --device cpu.")
+            return rows
+        # Outside the handler, whose traceback still holds the failed batch's memory.
+        self.batch_size = half = len(prepared) // 2
+        return np.concatenate([self.embed(prepared[:half]), self.embed(prepared[half:])])
+
+    @torch.inference_mode()
+    def read(self, texts: Sequence[str]) -> np.ndarray:
+        assert isinstance(self.network, TransformersNetwork)
+        return self.network.read(texts, self.device, self.dtype).numpy()
+
+
+def pack(pooled: Tensor, feature_map: Tensor) -> np.ndarray:
+    """Join the unit-length embedding to a small grid whose positions have unit length on average."""
+    if feature_map.device.type == "mps":
+        feature_map = feature_map.cpu()  # MPS pools only to sizes that divide the input's
+    grid = functional.adaptive_avg_pool2d(feature_map, GRID_SIDE).flatten(2).transpose(1, 2)
+    grid = (grid @ _projection(grid.shape[2]).to(grid.device)).flatten(1)
+    parts = functional.normalize(pooled, dim=1).cpu(), GRID_SIDE * functional.normalize(grid, dim=1).cpu()
+    return torch.cat(parts, dim=1).half().numpy()
+
+
+def unpack(rows: np.ndarray) -> Features:
+    grid = rows[:, -_GRID_VALUES:].reshape(len(rows), GRID_SIDE**2, GRID_CHANNELS)
+    return Features(rows[:, :-_GRID_VALUES].astype(np.float32), grid)
+
+
+@lru_cache
+def _projection(channels: int) -> Tensor:
+    # RandomState's stream is frozen across numpy versions, so cached rows stay comparable.
+    return torch.from_numpy(np.random.RandomState(0).standard_normal((channels, GRID_CHANNELS))).float()

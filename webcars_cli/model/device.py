@@ -1,0 +1,25 @@
+"""Where the model runs, and at which precision."""
+
+import torch
+
+from ..errors import ModelError
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        device = torch.device(name.lower())
+    except RuntimeError as error:
+        raise ModelError(f"'{name}' is not a device. Use auto, cpu, cuda, cuda:N or mps.") from error
+    counts = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
+    if (device.index or 0) >= counts.get(device.type, 0):
+        raise ModelError(f"There is no '{name}' device here. Leave out --device to use the best there is.")
+    return device
+
+
+def fastest_precision(device: torch.device) -> torch.dtype:
+    """Half precision only where the hardware has it: emulated, it is several times slower."""
+    if device.type == "cpu":
+        return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    return torch.float16

@@ -1,0 +1,114 @@
+"""timm and transformers models behind one interface."""
+
+import json
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..errors import ModelError
+from .weights import CONFIG
+
+TEXT_MODELS = ("siglip", "clip")
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / CONFIG).read_text(encoding="utf-8"))
+
+
+class Network:
+    """`see` takes normalised pictures, and returns pooled embeddings (B, D) and a feature map (B, C, H, W)."""
+
+    vision: Any
+    size: tuple[int, int]  # height, width
+    mean: Sequence[float]
+    std: Sequence[float]
+
+    def see(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        raise NotImplementedError
+
+
+class TimmNetwork(Network):
+    def __init__(self, folder: Path) -> None:
+        import timm
+
+        self.vision = timm.create_model(f"local-dir:{folder}", pretrained=True).eval()
+        config = timm.data.resolve_model_data_config(self.vision)
+        self.size, self.mean, self.std = config["input_size"][1:], config["mean"], config["std"]
+
+    def see(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.vision.forward_features(pictures)
+        pooled = self.vision.forward_head(features, pre_logits=True)
+        if features.ndim == 4 and features.shape[1] != self.vision.num_features:
+            features = features.permute(0, 3, 1, 2)
+        return pooled, _as_map(features)
+
+
+class TransformersNetwork(Network):
+    def __init__(self, folder: Path) -> None:
+        import transformers
+
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        self._folder = folder
+        self._model, loading = transformers.AutoModel.from_pretrained(
+            folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True
+        )
+        untrained = set(loading["missing_keys"])
+        # A classifier's checkpoint has no pooler, and transformers would fill one with random numbers.
+        self._has_pooler = not any(key.startswith("pooler.") for key in untrained)
+        if any(not key.startswith("pooler.") for key in untrained):
+            raise ModelError(f"The weights in {folder} do not cover the whole model.")
+        self.vision = getattr(self._model, "vision_model", self._model).eval()
+        config = json.loads((folder / "preprocessor_config.json").read_text(encoding="utf-8"))
+        size = config.get("crop_size") or config["size"]
+        side = size if isinstance(size, int) else size.get("height") or size["shortest_edge"]
+        self.size, self.mean, self.std = (side, side), config["image_mean"], config["image_std"]
+
+    def see(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        output = self.vision(pixel_values=pictures)
+        pooled = output.pooler_output.flatten(1) if self._has_pooler else output.last_hidden_state[:, 0]
+        if projection := getattr(self._model, "visual_projection", None):
+            pooled = projection.to(pooled)(pooled)
+        return pooled, _as_map(output.last_hidden_state)
+
+    def read(self, texts: Sequence[str], device: torch.device, dtype: torch.dtype) -> Tensor:
+        """Text embeddings, scaled so that their product with a unit picture embedding is a logit."""
+        tower = self._model.text_model.to(device, dtype)
+        # These models were trained on lower-case text padded to full length, and depend on both.
+        tokens = self._tokenizer(
+            [text.lower() for text in texts],
+            padding="max_length",
+            truncation=True,
+            max_length=tower.config.max_position_embeddings,
+            return_tensors="pt",
+        )
+        pooled = tower(input_ids=tokens["input_ids"].to(device)).pooler_output.float().cpu()
+        if projection := getattr(self._model, "text_projection", None):
+            pooled = projection(pooled)
+        return torch.nn.functional.normalize(pooled, dim=1) * self._model.logit_scale.exp()
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        import transformers
+
+        return transformers.AutoTokenizer.from_pretrained(self._folder)
+
+
+def load_network(folder: Path) -> Network:
+    try:
+        return TimmNetwork(folder) if "architecture" in read_config(folder) else TransformersNetwork(folder)
+    except (OSError, ValueError, LookupError, RuntimeError) as error:
+        raise ModelError(f"The files in {folder} do not load as an image backbone: {error}") from error
+
+
+def _as_map(features: Tensor) -> Tensor:
+    """Lay a transformer's patch tokens out as a square, without the class tokens in front of them."""
+    if features.ndim == 4:
+        return features
+    side = math.isqrt(features.shape[1])
+    return features[:, -side * side :].transpose(1, 2).unflatten(2, (side, side))

@@ -1,0 +1,1 @@
+"""Scores, cuts and metrics as plain functions on arrays."""

@@ -1,0 +1,24 @@
+"""Average precision."""
+
+import numpy as np
+
+
+def average_precision(good: np.ndarray, scores: np.ndarray) -> float:
+    """The mean, over the good items, of the precision among all items that score at least as high.
+
+    Ties therefore share one precision, and the input's order does not matter.
+    """
+    at_least = len(scores) - np.searchsorted(np.sort(scores), scores[good])
+    good_at_least = good.sum() - np.searchsorted(np.sort(scores[good]), scores[good])
+    return float(np.mean(good_at_least / at_least))
+
+
+def precision_by_category(labels: np.ndarray, good: np.ndarray, scores: np.ndarray) -> dict[int, float]:
+    """Average precision of each category that has both good and bad items, and a score for all of them."""
+    order = np.argsort(labels, kind="stable")
+    categories, starts = np.unique(labels[order], return_index=True)
+    return {
+        int(category): average_precision(good[rows], scores[rows])
+        for category, rows in zip(categories, np.split(order, starts[1:]), strict=True)
+        if 0 < good[rows].sum() < len(rows) and not np.isnan(scores[rows]).any()
+    }

@@ -1,0 +1,48 @@
+"""From signals to probabilities: a picture belongs, or is one of three kinds of noise."""
+
+import numpy as np
+from scipy.special import softmax
+
+from .labelled import Labelled
+from .signals import Signals
+
+BELONGS, OTHER, RELATED, UNRELATED = range(4)
+
+# The log odds of each kind against belonging: an offset, and a weight for each signal.
+KINDS = {
+    OTHER: (-2.0, Signals(rival=0.27, indistinct=3.4, distant=0.3)),
+    RELATED: (-2.0, Signals(unnamed=0.45, phrases=0.95, detector=1.5)),
+    UNRELATED: (-6.5, Signals(distant=3.2, unnamed=0.65)),
+}
+# A crawl's shares of each kind lean on these as on so many pictures, and a category's on the crawl's.
+EXPECTED_SHARES = np.array([0.75, 0.05, 0.15, 0.05])
+CRAWL_PRIOR = 60
+CATEGORY_PRIOR = 100
+_STEPS = 15
+
+
+def log_odds(signals: Signals) -> np.ndarray:
+    """(pictures, kinds), before anything is known of how common each kind is."""
+    measured = np.stack(signals, axis=1)
+    noise = [offset + measured @ np.array(weights) for offset, weights in KINDS.values()]
+    return np.stack([np.zeros(len(measured)), *noise], axis=1)
+
+
+def estimate_shares(odds: np.ndarray, labelled: Labelled) -> np.ndarray:
+    """How common each kind is in each category, by expectation maximisation. This is what adapts the cut."""
+    expected = EXPECTED_SHARES.copy()
+    if labelled.categories == 1:
+        expected[OTHER] = 0
+    likelihoods = softmax(odds, axis=1) + 1e-300
+    shares, everyone = np.tile(expected, (labelled.categories, 1)), np.ones(len(odds))
+    for _ in range(_STEPS):
+        joint = likelihoods * shares[labelled.labels]
+        counts = labelled.sums(joint / joint.sum(axis=1, keepdims=True), everyone)
+        overall = (counts.sum(axis=0) + CRAWL_PRIOR * expected) / (len(odds) + CRAWL_PRIOR)
+        shares = (counts + CATEGORY_PRIOR * overall) / (labelled.sizes[:, None] + CATEGORY_PRIOR)
+    return shares
+
+
+def probabilities(odds: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore"):
+        return softmax(odds + np.log(shares), axis=1)

@@ -1,0 +1,42 @@
+"""The paper's protocol for measuring a ranking without verdicts: plant wrong pictures in clean categories."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Planted:
+    pictures: np.ndarray  # indices into the clean pictures followed by the outsiders
+    labels: np.ndarray
+    good: np.ndarray
+
+
+def plant_noise(labels: np.ndarray, outsiders: int, share: float, rng: np.random.Generator) -> Planted:
+    """Replace `share` of each category: half by outsiders and half by other categories' pictures.
+
+    Where one kind runs short the other makes up for it. No picture appears twice.
+    """
+    members = [np.flatnonzero(labels == category) for category in np.unique(labels)]
+    places = rng.permutation(np.concatenate([rng.permutation(m)[: round(share * len(m))] for m in members]))
+    pictures = np.arange(len(labels))
+    outside = list(len(labels) + rng.permutation(outsiders))
+
+    # The displaced pictures are the supply of misfiled ones.
+    supply = list(rng.permutation(places))
+    for turn, place in enumerate(places):
+        wants_outsider = bool(outside) and turn % 2 == 0
+        donors = (i for i in reversed(range(len(supply))) if labels[supply[i]] != labels[place])
+        donor = None if wants_outsider or len(members) == 1 else next(donors, None)
+        if donor is not None:
+            pictures[place] = supply.pop(donor)
+        elif outside:
+            pictures[place] = outside.pop()
+        else:
+            pictures[place] = -1
+    # A place left unfilled gets its own picture back, unless that one now stands elsewhere.
+    unfilled = np.flatnonzero(pictures == -1)
+    returning = unfilled[~np.isin(unfilled, pictures)]
+    pictures[returning] = returning
+    filled = np.flatnonzero(pictures != -1)
+    return Planted(pictures[filled], labels[filled], good=pictures[filled] == filled)

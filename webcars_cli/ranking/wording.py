@@ -1,0 +1,70 @@
+"""What a backbone that reads text makes of each picture: its category's name, and the unwanted phrases."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+
+from ..records import Category
+from .labelled import Labelled
+
+WANTED = "a photo of a {}"
+BUILT_IN = {  # each phrase, and the reason that the manifest gives for it
+    "the interior of a {}": "interior",
+    "a close-up of a part of a {}": "close-up",
+    "the logo of a {}": "logo",
+    "a drawing of a {}": "drawing",
+    "a clip art illustration of a {}": "drawing",
+    "a toy model of a {}": "toy",
+    "a collage of pictures of {}": "collage",
+    "a page of text about {}": "text",
+    "an advertisement for {}": "advert",
+}
+USERS_REASON = "unwanted"
+USUAL_MARGIN = -4.0  # logits: where an ordinary good photo stands against a phrase that does not describe it
+NO_MATCH = -6.0
+
+
+@dataclass(frozen=True)
+class Reading:
+    name_vectors: np.ndarray  # (categories, dimensions)
+    names: np.ndarray  # (pictures, categories): the logit of each name
+    margin: np.ndarray  # by how many logits the unwanted phrases beat the picture's own name
+    reasons: np.ndarray  # the best-matching phrase's, for each picture
+    wanted_kinds: list[list[str]]  # for each category, the built-in reasons that describe most of it
+
+
+def read_pictures(
+    pooled: np.ndarray,
+    labelled: Labelled,
+    categories: Sequence[Category],
+    users_phrases: Sequence[str],
+    use_built_in: bool,
+    embed: Callable[[Sequence[str]], np.ndarray],
+) -> Reading:
+    phrases = {**(BUILT_IN if use_built_in else {}), **dict.fromkeys(users_phrases, USERS_REASON)}
+    reasons = np.array([*phrases.values(), "atypical"])
+    texts = [phrase.replace("{}", _subject(category)) for category in categories for phrase in (WANTED, *phrases)]
+    vectors = embed(texts).reshape(len(categories), 1 + len(phrases), -1)
+
+    margins = np.full((len(pooled), len(reasons)), NO_MATCH)
+    built_in = reasons[:-1] != USERS_REASON
+    wanted_kinds = []
+    for label, rows in enumerate(labelled.members):
+        logits = pooled[rows] @ vectors[label].T
+        raw = logits[:, 1:] - logits[:, :1]
+        usual = np.median(raw, axis=0)
+        # A built-in phrase must stand out within the category, and steps aside if it describes most of it.
+        kinds = set(reasons[:-1][built_in & (usual > 0)].tolist())
+        adjusted = raw - built_in * (usual - USUAL_MARGIN).clip(min=0)
+        margins[rows, :-1] = np.where(np.isin(reasons[:-1], list(kinds)), -np.inf, adjusted)
+        wanted_kinds.append(sorted(kinds))
+    name_vectors = vectors[:, 0]
+    margin, best = logsumexp(margins, axis=1), reasons[margins.argmax(axis=1)]
+    return Reading(name_vectors, pooled @ name_vectors.T, margin, best, wanted_kinds)
+
+
+def _subject(category: Category) -> str:
+    name = category.name.replace("_", " ")  # as folder names spell spaces
+    return f"{name}, {category.description}" if category.description else name
