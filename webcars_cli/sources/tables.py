@@ -3,7 +3,7 @@
 import csv
 import io
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,6 +46,14 @@ def category_name(text: str, place: str) -> str:
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
         raise InputError(f"{place}: the category name {name!a} holds characters that are not text.")
     return name
+
+
+def known_spelling(name: str, known: Collection[str]) -> str:
+    """The known category that `name` means, where the two differ at most in letter case."""
+    if name in known:
+        return name
+    alike = [other for other in known if other.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else name
 
 
 def read_text(path: Path) -> str:

@@ -27,6 +27,18 @@ def record_run(db: Database, stage: str, settings: object, result: object) -> in
     return cursor.lastrowid
 
 
+def record_map(
+    db: Database, settings: object, result: object, basis: str, precisions: list[tuple[str | None, dict[str, float]]]
+) -> None:
+    """`precisions` pairs each category, or None for the mean, with its figure for each ranking."""
+    with db.atomic():
+        run_id = record_run(db, "report map", settings, result)
+        db.conn.executemany(
+            "insert into map_results values (?, ?, ?, ?, ?)",
+            [(run_id, basis, name, category, value) for category, row in precisions for name, value in row.items()],
+        )
+
+
 def last_run(db: Database, stage: str) -> Run | None:
     row = db.execute(
         "select id, settings, result from runs where stage = ? order by id desc limit 1", [stage]

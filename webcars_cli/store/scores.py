@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 from sqlite_utils import Database
 
-from ..records import Score
+from ..records import Category, Score
+from .candidates import list_categories
 from .runs import digest
 
 
@@ -27,6 +29,14 @@ def training_photos(db: Database) -> list[Photo]:
         where role = 'train' order by category, copy_group"""
     )
     return [Photo(*row) for row in rows]
+
+
+def label_photos(db: Database, photos: list[Photo]) -> tuple[list[Category], np.ndarray]:
+    """The categories that hold any of the photos, and each photo's place in that list."""
+    held = {photo.category for photo in photos}
+    categories = [category for category in list_categories(db) if category.name in held]
+    places = {category.name: place for place, category in enumerate(categories)}
+    return categories, np.array([places[photo.category] for photo in photos])
 
 
 def inputs_digest(db: Database) -> str:

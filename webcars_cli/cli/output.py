@@ -1,0 +1,45 @@
+"""Printing. Names and messages come from users and the web, so they are never read as markup or escapes."""
+
+import errno
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ..records import as_json
+
+results = Console()
+errors = Console(stderr=True)
+
+_UNWRAPPED = 400  # columns, for a pipe or a file
+
+
+def say(message: str, *, style: str = "", to: Console = results) -> None:
+    to.print(_plain(message, style), soft_wrap=True)
+
+
+def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, numeric: Iterable[int] = ()) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for index, header in enumerate(headers):
+        table.add_column(_plain(header), justify="right" if index in numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(_plain(f"{cell:,}" if isinstance(cell, int) else str(cell)) for cell in row))
+    (results if results.is_terminal else Console(width=_UNWRAPPED)).print(table)
+
+
+def show_json(result: Any, **further: Any) -> None:
+    print(as_json({**asdict(result), **further}, indent=2))
+
+
+def show_error(error: Exception) -> None:
+    disk_is_full = getattr(error, "errno", None) == errno.ENOSPC
+    remedy = " Free some space; the same command then carries on." if disk_is_full else ""
+    say(f"Error: {error}{remedy}", style="red", to=errors)
+
+
+def _plain(text: str, style: str = "") -> Text:
+    return Text("".join(c if c.isprintable() or c in "\u200c\u200d" else ascii(c)[1:-1] for c in text), style)

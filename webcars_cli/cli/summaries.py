@@ -1,0 +1,157 @@
+"""Each stage's result, in words and tables. Types are imported for checking only, so none loads torch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from .output import say, show_table
+
+if TYPE_CHECKING:
+    from ..stages.dedupe import DedupeResult
+    from ..stages.export import ExportResult
+    from ..stages.fetch import Intake
+    from ..stages.report_accuracy import AccuracyReport
+    from ..stages.report_map import MapReport
+    from ..stages.rerank import RerankResult
+    from ..stages.run import RunResult
+    from ..stages.status import Status
+    from ..stages.train import TrainResult
+    from ..store.copies import Reference
+
+_RANKINGS = {"score": "Score", "class_score": "Class score", "search_order": "Search order"}
+
+
+def show(result: object) -> None:
+    if result is not None:
+        _SUMMARIES[type(result).__name__](result)
+
+
+def _intake(result: Intake) -> None:
+    def shortfall(stored: int) -> str:
+        return f"{result.wanted - stored:,} short" if result.wanted and stored < result.wanted else ""
+
+    rows = [(row.category, row.offered, row.stored, shortfall(row.stored)) for row in result.categories]
+    show_table(("Category", "Offered", "Distinct pictures", ""), rows, numeric=(1, 2))
+    for failure in result.failures:
+        say(f"Not stored: {failure.count:,} {failure.reason}, such as {failure.example}")
+    if result.unfiled:
+        say(f"Passed over {_count(result.unfiled, 'picture')} outside any category folder.", style="yellow")
+    if waiting := sum(row.waiting for row in result.categories):
+        say(f"The same command tries {_count(waiting, 'download')} again.", style="yellow")
+    say(f"Added {_count(result.added, f'{result.role} picture')}.")
+
+
+def _dedupe(result: DedupeResult) -> None:
+    found = {
+        "near copies": result.near_copies,
+        "in a reference": result.in_reference,
+        "in the test set": result.in_test_set,
+        "blank": result.blank,
+    }
+    say(f"Checked {_count(result.pictures, 'file')}: {_listed(found)}. Identical files: {result.identical:,} more.")
+    _references(result.references)
+
+
+def _train(result: TrainResult) -> None:
+    say(
+        f"Trained {result.method.upper()} with {result.backbone} on {result.device}, and scored "
+        f"{_count(result.photos, 'distinct photo')} ({result.embedded:,} newly embedded)."
+    )
+    if result.regulariser:
+        say(f"Negatives: {result.mined_negatives:,} from the crawl, {result.given_negatives:,} of yours.")
+    elif result.method.regularises:
+        say("The regulariser was off: there were too few negatives. Add some with --negatives or --as negative.")
+    for note in result.notes:
+        say(note, style="yellow")
+
+
+def _rerank(result: RerankResult) -> None:
+    rows = [
+        (row.category, row.pictures, row.kept, _percent(row.junk_share, 0), _listed(row.dropped), "; ".join(row.flags))
+        for row in result.categories
+    ]
+    show_table(("Category", "Pictures", "Kept", "Junk (est.)", "Dropped", "Look at"), rows, numeric=(1, 2, 3))
+    dropped = f" Dropped: {_listed(result.dropped)}." if result.dropped else ""
+    moved = f" Moved {result.moved:,} to another category." if result.moved else ""
+    say(f"Kept {result.kept:,} of {_count(result.pictures, 'picture')}.{dropped}{moved}")
+    say(f"Estimated share of junk: {result.junk_share:.0%}.")
+    _references(result.references)
+
+
+def _export(result: ExportResult) -> None:
+    say(f"Exported {_count(result.pictures, 'picture')} in {_count(result.categories, 'folder')} to {result.folder}")
+
+
+def _map(result: MapReport) -> None:
+    if result.map:
+        rows: list[tuple[object, ...]] = [
+            (row.category, row.good, row.bad, *(_percent(row.average_precision.get(name)) for name in result.map))
+            for row in result.categories
+        ]
+        rows.append((f"MAP ({result.basis})", "", "", *map(_percent, result.map.values())))
+        show_table(("Category", "Good", "Bad", *(_RANKINGS[name] for name in result.map)), rows, numeric=range(1, 6))
+    if cut := result.cut:
+        say(
+            f"Wrong verdicts: {cut.wrong_share:.1%} of {result.pictures:,} ({cut.good_dropped:,} good dropped, "
+            f"{cut.bad_kept:,} bad kept). Keeping everything: {_percent(result.bad_share)}."
+        )
+    if result.unmatched:
+        say(f"Left out {_count(result.unmatched, 'verdict')} that matched no stored picture.", style="yellow")
+    say(result.note, style="" if result.basis == "verdicts" else "yellow")
+
+
+def _accuracy(result: AccuracyReport) -> None:
+    rows = [(row.category, row.pictures, _percent(row.accuracy)) for row in result.categories]
+    show_table(("Category", "Test pictures", "Accuracy"), rows, numeric=(1, 2))
+    if result.left_out:
+        say(f"Left out: {_listed(result.left_out)}.", style="yellow")
+    say(f"Accuracy: {result.accuracy:.1%} on {_count(result.pictures, 'test picture')}.")
+
+
+def _status(result: Status) -> None:
+    if not result.categories:
+        say(f"There is nothing in {result.workspace} yet.")
+        return
+    rows = [(row.category, row.role, sum(row.fates.values()), _listed(row.fates)) for row in result.categories]
+    show_table(("Category", "Role", "Rows", "Fates"), rows, numeric=(2,))
+    say(f"In {result.workspace}: {_listed(result.fates) or 'no pictures'}.")
+    _references(result.references)
+
+
+def _run(result: RunResult) -> None:
+    for stage in (*result.intake, result.train, result.rerank, result.export, result.map):
+        show(stage)
+
+
+def _references(references: list[Reference]) -> None:
+    for reference in references:
+        state = "" if reference.complete else " so far; run `webcars dedupe` to finish"
+        say(f"Reference: {reference.path} ({_count(reference.pictures, 'picture')}{state}).")
+    if not references:
+        say("ImageNet was not checked. To check it: webcars dedupe --against /path/to/imagenet", style="yellow")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _listed(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
+
+
+def _percent(share: float | None, digits: int = 1) -> str:
+    return "-" if share is None else f"{share:.{digits}%}"
+
+
+_SUMMARIES: dict[str, Callable[[Any], None]] = {
+    "Intake": _intake,
+    "DedupeResult": _dedupe,
+    "TrainResult": _train,
+    "RerankResult": _rerank,
+    "ExportResult": _export,
+    "MapReport": _map,
+    "AccuracyReport": _accuracy,
+    "Status": _status,
+    "RunResult": _run,
+}

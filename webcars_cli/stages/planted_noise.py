@@ -1,0 +1,47 @@
+"""Ranking a copy of the kept pictures after planting noise in it. The manifest is not touched."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..progress import Progress
+from ..ranking.labelled import Labelled
+from ..ranking.planting import plant_noise
+from ..settings import Role, TrainSettings
+from ..store import candidates, scores, verdicts
+from ..store.workspace import Workspace
+from .embed import Embedder
+from .rerank import require_training
+from .scoring import Scoring
+
+NOISE_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class Trial:
+    categories: list[str]
+    good: np.ndarray
+    rankings: dict[str, np.ndarray]
+
+
+def rank_planted_noise(workspace: Workspace, seed: int, device: str, progress: Progress) -> Trial | None:
+    """None if there is nothing to plant."""
+    db = workspace.db
+    kept = verdicts.kept_photos(db)
+    if not kept:
+        return None
+    outsiders = dict(scores.mined_negatives(db))
+    outsiders.update((sha256, path) for _, sha256, path in candidates.pictures(db, Role.NEGATIVE))
+    files = [(photo.sha256, photo.path) for photo in kept] + list(outsiders.items())
+    categories, labels = scores.label_photos(db, kept)
+    planted = plant_noise(labels, len(outsiders), NOISE_SHARE, np.random.default_rng(seed))
+    if planted.good.all():
+        return None
+
+    settings = replace(TrainSettings(**require_training(db).settings["options"]), device=device)
+    embedder = Embedder(settings.backbone, device, progress)
+    labelled = Labelled(planted.labels, planted.pictures)
+    features = embedder.pictures(workspace, [files[picture] for picture in planted.pictures])
+    scoring = Scoring(features, labelled, categories, np.ones(len(features), bool), settings, embedder, progress)
+    rankings = {"score": scoring.belief.scores, "class_score": scoring.class_scores()[labelled.rows, labelled.labels]}
+    return Trial([categories[label].name for label in planted.labels], planted.good, rankings)

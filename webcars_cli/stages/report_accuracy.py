@@ -1,0 +1,81 @@
+"""The trained classifier's accuracy on the test set."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from statistics import fmean
+
+from ..errors import NotReadyError
+from ..imaging.fingerprint import BLANK
+from ..imaging.matching import nearest_copies
+from ..progress import SILENT, Progress
+from ..settings import Role, TrainSettings
+from ..sources.tables import known_spelling
+from ..store import candidates, copies, scores
+from ..store.runs import record_run
+from ..store.workspace import Location, Workspace, open_workspace
+from .classifier import load_classifier
+from .dedupe import dedupe
+from .embed import Embedder
+from .rerank import require_training
+
+
+@dataclass(frozen=True)
+class CategoryAccuracy:
+    category: str
+    pictures: int
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class AccuracyReport:
+    accuracy: float
+    pictures: int
+    categories: list[CategoryAccuracy]
+    left_out: dict[str, int]
+
+
+def report_accuracy(workspace: Location, *, device: str = "auto", progress: Progress = SILENT) -> AccuracyReport:
+    """Top-1 accuracy on the pictures imported as `test`, less any that the model has seen a copy of."""
+    with open_workspace(workspace) as opened:
+        trained = require_training(opened.db)
+        if not candidates.count_stored(opened.db, Role.TEST):
+            raise NotReadyError("There is no test set. Add one with `webcars import PATH --as test`.")
+        dedupe(workspace, progress=progress)
+        embedder = Embedder(trained.result["backbone"], device, progress)
+        model = opened.root / trained.result["model"]
+        if not model.is_file() or embedder.backbone.weights.revision != trained.result["revision"]:
+            raise NotReadyError("The model's file or its backbone has changed. Run `webcars train` again.")
+        classifier = load_classifier(model)
+        tests, left_out = _fair_tests(opened, set(classifier.categories))
+
+        features = embedder.pictures(opened, [(sha256, path) for _, sha256, path in tests])
+        predicted = classifier.logits(features, TrainSettings(**trained.settings["options"])).argmax(axis=1)
+        outcomes: dict[str, list[bool]] = defaultdict(list)
+        for (category, _, _), label in zip(tests, predicted, strict=True):
+            outcomes[category].append(classifier.categories[label] == category)
+        report = AccuracyReport(
+            accuracy=sum(map(sum, outcomes.values())) / len(tests),
+            pictures=len(tests),
+            categories=[CategoryAccuracy(name, len(rights), fmean(rights)) for name, rights in outcomes.items()],
+            left_out=left_out,
+        )
+        record_run(opened.db, "report accuracy", {"train_run": trained.id}, report)
+        return report
+
+
+def _fair_tests(workspace: Workspace, known: set[str]) -> tuple[list[tuple[str, str, str]], dict[str, int]]:
+    hashed = [(sha256, value) for sha256, value in copies.fingerprints(workspace.db, Role.TEST) if value != BLANK]
+    matches = nearest_copies([value for _, value in hashed], scores.learnt_fingerprints(workspace.db))
+    seen = {hashed[index][0] for index in matches}
+    tests, left_out = [], Counter[str]()
+    for name, sha256, path in candidates.pictures(workspace.db, Role.TEST):
+        if (category := known_spelling(name, known)) not in known:
+            left_out["in a category that the model does not know"] += 1
+        elif sha256 in seen:
+            left_out["with a copy in training (train again to count them)"] += 1
+        else:
+            tests.append((category, sha256, path))
+    if not tests:
+        causes = "; ".join(f"{count:,} {cause}" for cause, count in left_out.items())
+        raise NotReadyError(f"No test picture can be counted: {causes}.")
+    return tests, dict(left_out)
