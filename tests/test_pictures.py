@@ -38,6 +38,7 @@ def test_an_animation_shows_its_first_frame():
     assert open_picture(data).getpixel((0, 0)) == (255, 0, 0)
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [13_000, 30_000])
 def test_a_small_file_that_declares_a_huge_picture_is_refused(side):
     data = bytearray(encode(picture(1), "PNG"))

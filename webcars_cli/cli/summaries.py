@@ -116,6 +116,8 @@ def _status(result: Status) -> None:
     rows = [(row.category, row.role, sum(row.fates.values()), _listed(row.fates)) for row in result.categories]
     show_table(("Category", "Role", "Rows", "Fates"), rows, numeric=(2,))
     say(f"In {result.workspace}: {_listed(result.fates) or 'no pictures'}.")
+    if "pending" in result.fates:
+        say("A crawl or import is unfinished. The same command carries on.", style="yellow")
     _references(result.references)
 
 

@@ -56,7 +56,7 @@ def _near_pairs(queries: Sequence[bytes], known: Sequence[bytes]) -> Iterator[tu
         views = _views(queries[start : start + _QUERY_BLOCK], VIEWS)
         # faiss leaves out the radius itself.
         limits, _, found = index.range_search(np.ascontiguousarray(views[:, :SHORT_BYTES]), SEARCH_BITS + 1)
-        asked = np.repeat(np.arange(len(views)), np.diff(limits.astype(np.int64)))
+        asked = np.repeat(np.arange(len(views)), np.diff(limits).astype(np.int64))
         distances = np.bitwise_count(views[asked, SHORT_BYTES:] ^ targets[found, SHORT_BYTES:]).sum(axis=1)
         near = distances <= CONFIRM_BITS
         yield from zip(

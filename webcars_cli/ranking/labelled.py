@@ -20,6 +20,10 @@ class Labelled:
     def members(self) -> list[np.ndarray]:
         return np.split(np.argsort(self.labels, kind="stable"), np.cumsum(self.sizes)[:-1])
 
+    def own(self, values: np.ndarray) -> np.ndarray:
+        """From a matrix of pictures by categories, each picture's value under its own."""
+        return values[self.rows, self.labels]
+
     def sums(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The weighted sum of each category's rows."""
         return self._membership(weights).T @ values

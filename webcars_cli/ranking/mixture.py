@@ -9,19 +9,20 @@ from .signals import Signals
 BELONGS, OTHER, RELATED, UNRELATED = range(4)
 
 # The log odds of each kind against belonging: an offset, and a weight for each signal.
+# No offset may be positive: with nothing to go on, as between overlapping categories, shares would then run away.
 KINDS = {
-    OTHER: (-2.0, Signals(rival=0.27, indistinct=3.4, distant=0.3)),
-    RELATED: (-2.0, Signals(unnamed=0.45, phrases=0.95, detector=1.5)),
-    UNRELATED: (-6.5, Signals(distant=3.2, unnamed=0.65)),
+    OTHER: (-0.07, Signals(rival=0.28, indistinct=2.5, distant=0.25, unnamed=0, phrases=0, detector=0)),
+    RELATED: (-2.75, Signals(rival=0, indistinct=1.5, distant=0, unnamed=0.38, phrases=1.1, detector=1.4)),
+    UNRELATED: (-5.8, Signals(rival=0, indistinct=0, distant=0.3, unnamed=0.8, phrases=0, detector=0)),
 }
 # A crawl's shares of each kind lean on these as on so many pictures, and a category's on the crawl's.
 EXPECTED_SHARES = np.array([0.75, 0.05, 0.15, 0.05])
 CRAWL_PRIOR = 60
-CATEGORY_PRIOR = 100
+CATEGORY_PRIOR = 300
 _STEPS = 15
 
 
-def log_odds(signals: Signals) -> np.ndarray:
+def log_odds(signals: Signals[np.ndarray]) -> np.ndarray:
     """(pictures, kinds), before anything is known of how common each kind is."""
     measured = np.stack(signals, axis=1)
     noise = [offset + measured @ np.array(weights) for offset, weights in KINDS.values()]

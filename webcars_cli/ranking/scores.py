@@ -37,7 +37,7 @@ def refine(evidence: Evidence, scores: np.ndarray, may_teach: np.ndarray, rounds
         shares = estimate_shares(odds, labelled)
         kinds = probabilities(odds, shares[labelled.labels])
         scores = kinds[:, BELONGS]
-    other = comparison.best_other(labelled.labels)
+    other = comparison.best_other()
     fit_there = probabilities(log_odds(comparison.signals(other)), shares[other])[:, BELONGS]
     return Belief(kinds, other, fit_there * (other != labelled.labels), comparison)
 
@@ -46,7 +46,7 @@ def mine_negatives(evidence: Evidence, belief: Belief) -> np.ndarray:
     """Pictures of no category: those that clearly match an unwanted phrase, and those that fit nowhere."""
     negative = (belief.scores < 0.05) & (belief.fit_there < 0.05)
     if evidence.reading:
-        negative |= (evidence.reading.margin > CLEAR_MARGIN) & (belief.scores < 0.9) & (belief.fit_there < 0.9)
+        negative |= (evidence.reading.margin > CLEAR_MARGIN) & (belief.scores < 0.98) & (belief.suggested_scores < 0.5)
     return negative
 
 

@@ -22,13 +22,13 @@ BUILT_IN = {  # each phrase, and the reason that the manifest gives for it
     "an advertisement for {}": "advert",
 }
 USERS_REASON = "unwanted"
+USERS_HEAD_START = 2.0  # logits: a built-in phrase is a guess at what is unwanted, and the user's is not
 USUAL_MARGIN = -4.0  # logits: where an ordinary good photo stands against a phrase that does not describe it
-NO_MATCH = -6.0
+NO_MATCH = -1.0  # the least margin: below it, matching the phrases even less says nothing more
 
 
 @dataclass(frozen=True)
 class Reading:
-    name_vectors: np.ndarray  # (categories, dimensions)
     names: np.ndarray  # (pictures, categories): the logit of each name
     margin: np.ndarray  # by how many logits the unwanted phrases beat the picture's own name
     reasons: np.ndarray  # the best-matching phrase's, for each picture
@@ -57,12 +57,11 @@ def read_pictures(
         usual = np.median(raw, axis=0)
         # A built-in phrase must stand out within the category, and steps aside if it describes most of it.
         kinds = set(reasons[:-1][built_in & (usual > 0)].tolist())
-        adjusted = raw - built_in * (usual - USUAL_MARGIN).clip(min=0)
+        adjusted = raw + np.where(built_in, -(usual - USUAL_MARGIN).clip(min=0), USERS_HEAD_START)
         margins[rows, :-1] = np.where(np.isin(reasons[:-1], list(kinds)), -np.inf, adjusted)
         wanted_kinds.append(sorted(kinds))
-    name_vectors = vectors[:, 0]
     margin, best = logsumexp(margins, axis=1), reasons[margins.argmax(axis=1)]
-    return Reading(name_vectors, pooled @ name_vectors.T, margin, best, wanted_kinds)
+    return Reading(pooled @ vectors[:, 0].T, margin, best, wanted_kinds)
 
 
 def _subject(category: Category) -> str:

@@ -21,18 +21,16 @@ class Classifier:
     categories: list[str]
     whitening: Whitening
     head: dict[str, torch.Tensor]
-    name_weights: np.ndarray  # the categories' names, scaled by how much they helped; zero without a text side
 
     def logits(self, features: Features, settings: TrainSettings) -> np.ndarray:
         inputs = DeviceFeatures(self.whitening.apply(features), torch.device("cpu"))
         head = inputs.new_head(len(self.categories), settings)
         head.load_state_dict(self.head)
-        return apply_head(head, inputs, np.arange(len(features)))[0] + features.pooled @ self.name_weights.T
+        return apply_head(head, inputs, np.arange(len(features)))[0]
 
 
 def save_classifier(classifier: Classifier, path: Path) -> None:
     arrays = {
-        "name_weights": classifier.name_weights,
         **{f"whitening.{name}": array for name, array in vars(classifier.whitening).items()},
         **{f"head.{name}": tensor.cpu().numpy() for name, tensor in classifier.head.items()},
     }
@@ -52,5 +50,4 @@ def load_classifier(path: Path) -> Classifier:
             json.loads(file.metadata()["categories"]),
             Whitening(**part("whitening.")),
             {name: torch.from_numpy(array) for name, array in part("head.").items()},
-            file.get_tensor("name_weights"),
         )

@@ -116,7 +116,8 @@ def _find_copies(db: Database) -> list[tuple[str, str, str | None, str | None]]:
 
     rows: list[tuple[str, str, str | None, str | None]] = [(sha256, sha256, "blank", None) for sha256 in blank]
     for sha256, leader in zip(hashes, leaders, strict=True):
-        rows.append((sha256, hashes[leader], *exclusions.get(leader, (None, None))))
+        excluded, excluded_as = exclusions.get(leader, (None, None))
+        rows.append((sha256, hashes[leader], excluded, excluded_as))
     return rows
 
 

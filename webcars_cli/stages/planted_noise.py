@@ -43,5 +43,5 @@ def rank_planted_noise(workspace: Workspace, seed: int, device: str, progress: P
     labelled = Labelled(planted.labels, planted.pictures)
     features = embedder.pictures(workspace, [files[picture] for picture in planted.pictures])
     scoring = Scoring(features, labelled, categories, np.ones(len(features), bool), settings, embedder, progress)
-    rankings = {"score": scoring.belief.scores, "class_score": scoring.class_scores()[labelled.rows, labelled.labels]}
+    rankings = {"score": scoring.belief.scores, "class_score": labelled.own(scoring.class_scores())}
     return Trial([categories[label].name for label in planted.labels], planted.good, rankings)

@@ -71,20 +71,14 @@ class Scoring:
 
     def fit_classifier(self) -> Classifier:
         """The final model, from all pictures. Confidently misfiled ones teach the category that they show."""
-        belief, reading = self.belief, self.evidence.reading
+        belief = self.belief
         misfiled = belief.suggested_scores >= CONFIDENT
         labels = np.where(misfiled, belief.best_other, self.evidence.labelled.labels)
         weights = np.where(misfiled, belief.suggested_scores, belief.scores)
         with self._progress.task("Fitting the classifier", 1, "heads") as advance:
             head = fit_head(self._features, self._lesson(labels, weights, self._may_teach), self._settings, self._rng)
             advance(1)
-        name_weights = np.zeros((len(self._names), len(self._whitening.mean)), np.float32)
-        if reading:
-            reliability = belief.comparison.reliability
-            name_weights += (
-                reading.name_vectors * reliability(reading.names) / (reliability(self._held_out.logits) or 1)
-            )
-        return Classifier(self._names, self._whitening, head.state_dict(), name_weights)
+        return Classifier(self._names, self._whitening, head.state_dict())
 
     def _fit_folds(self) -> HeldOut:
         labelled = self.evidence.labelled

@@ -1,12 +1,14 @@
 """Where a workspace stands, and what to run next."""
 
+import shlex
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from sqlite_utils import Database
 
-from ..settings import Role
+from ..settings import RerankSettings, Role, TrainSettings
 from ..store import candidates, copies, scores, verdicts
 from ..store.copies import Reference
 from ..store.runs import last_run, ran_since
@@ -65,11 +67,23 @@ def _next_step(db: Database) -> str | None:
     trained = last_run(db, "train")
     negatives = candidates.count_stored(db, Role.NEGATIVE)
     if trained is None or scores.count_unscored(db) or trained.settings["negative_rows"] != negatives:
-        return "webcars train"
+        return "webcars train" + _flags(trained.settings["options"] if trained else {}, TrainSettings)
     if not verdicts.are_current(db) or not ran_since(db, "export", "rerank"):
-        return "webcars rerank --export-clean"
+        cut = last_run(db, "rerank")
+        return "webcars rerank --export-clean" + _flags(cut.settings if cut else {}, RerankSettings)
     if not ran_since(db, "report map", "rerank"):
         return "webcars report map"
     if candidates.count_stored(db, Role.TEST) and not ran_since(db, "report accuracy", "train"):
         return "webcars report accuracy"
     return None
+
+
+def _flags(used: dict[str, Any], defaults: type) -> str:
+    """The flags that repeat the settings used last time, so that following the advice does not undo them."""
+    words = []
+    for name, value in used.items():
+        flag = "--no-unwanted" if name == "builtin_unwanted" else f"--{name.replace('_', '-')}"
+        if value != getattr(defaults, name):
+            for item in value if isinstance(value, list) else [value]:
+                words += [flag] if isinstance(item, bool) else [flag, str(item)]
+    return "".join(f" {shlex.quote(word)}" for word in words)

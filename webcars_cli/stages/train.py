@@ -114,7 +114,7 @@ def _scored(photos: list[Photo], scoring: Scoring, names: list[str]) -> list[tup
     class_scores, reasons = scoring.class_scores(), doubts(scoring.evidence, belief)
     judged = zip(
         np.where([photo.excluded == "blank" for photo in photos], 0, belief.scores).tolist(),
-        class_scores[labelled.rows, labelled.labels].tolist(),
+        labelled.own(class_scores).tolist(),
         reasons.tolist(),
         [
             names[other] if why == "other-category" else None

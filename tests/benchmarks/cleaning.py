@@ -1,0 +1,168 @@
+"""Cleaning quality on the lists with verdicts, beside cleanlab and the name-only rule.
+
+    python tests/benchmarks/cleaning.py DATA [--seeds 3] [--ablation] [--lists NAME...]
+
+Cells are MAP % / wrong verdicts %. The verdicts are read here only, after the product has ranked and cut.
+"""
+
+import argparse
+import contextlib
+import io
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from unittest.mock import patch
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score
+from sklearn.model_selection import cross_val_predict
+
+import webcars_cli as webcars
+from webcars_cli.errors import NotReadyError
+from webcars_cli.progress import SILENT
+from webcars_cli.ranking.signals import HeldOut
+from webcars_cli.ranking.wording import WANTED
+from webcars_cli.settings import DEFAULT_BACKBONE, TrainSettings
+from webcars_cli.sources.truth import read_truth
+from webcars_cli.stages.embed import Embedder
+from webcars_cli.store.workspace import open_workspace
+
+LISTS = (
+    *("web-classic-cars/list", "web-modern-cars/list", "web-vegetables/list", "cifar10n/worst"),
+    *(f"cars/{name}" for name in ("clean", "paper-20", "paper-40", "paper-60", "lookalike-40", "unnamed-40")),
+)
+SCORING = "webcars_cli.stages.scoring"
+
+
+def no_heads(scoring):
+    labelled = scoring.evidence.labelled
+    return HeldOut(np.zeros((len(labelled.rows), labelled.categories), np.float32), None)
+
+
+# What each row takes away: settings to change, and a part to switch off where no setting does.
+ABLATIONS = {
+    "Default": ({}, contextlib.nullcontext()),
+    "No grouping (AP+AT+R)": ({"method": "ap+at+r"}, contextlib.nullcontext()),
+    "No regulariser (RGT+AT)": ({"method": "rgt+at"}, contextlib.nullcontext()),
+    "Nor attention (RGT)": ({"method": "rgt"}, contextlib.nullcontext()),
+    "Nor grouping (AP)": ({"method": "ap"}, contextlib.nullcontext()),
+    "No head at all": ({}, patch(f"{SCORING}.Scoring._fit_folds", no_heads)),
+    "Attention within each picture": ({"attention_over": "picture"}, contextlib.nullcontext()),
+    "No unwanted phrases": ({"builtin_unwanted": False}, contextlib.nullcontext()),
+    "No names or phrases": ({}, patch("webcars_cli.model.backbone.TEXT_MODELS", ())),
+}
+NOT_MINING = patch(f"{SCORING}.mine_negatives", lambda _, belief: np.zeros(len(belief.scores), bool))
+
+
+@dataclass
+class Figures:
+    map: float | None
+    wrong: float
+
+    def __str__(self):
+        return f"{'-' if self.map is None else f'{100 * self.map:.2f}'} / {100 * self.wrong:.2f}"
+
+
+def run_product(workspace, listing, settings, seeds):
+    """The figures, the estimated share of junk and the test accuracy, each averaged over the seeds."""
+    reports, junk, accuracies = [], [], []
+    for seed in range(seeds):
+        webcars.train(workspace, replace(settings, seed=seed))
+        junk.append(webcars.rerank(workspace).junk_share)
+        reports.append(webcars.report_map(workspace, listing))
+        with contextlib.suppress(NotReadyError):  # no test set, or none under these names
+            accuracies.append(webcars.report_accuracy(workspace).accuracy)
+    mean_map = fmean(report.map["score"] for report in reports) if reports[0].map else None
+    figures = Figures(mean_map, fmean(report.cut.wrong_share for report in reports))
+    return figures, fmean(junk), f"{100 * fmean(accuracies):.1f}" if accuracies else "-"
+
+
+def run_peers(workspace, listing, backbone):
+    """Keeping everything, cleanlab, and the name-only rule, on the product's own embeddings."""
+    from cleanlab import Datalab
+
+    embedder = Embedder(backbone, "auto", SILENT)
+    with open_workspace(workspace) as opened:
+        rows = list(opened.db.query("select * from manifest where role = 'train' order by category, origin"))
+        pooled = embedder.pictures(opened, [(row["sha256"], row["path"]) for row in rows]).pooled
+    names, labels = np.unique([row["category"] for row in rows], return_inverse=True)
+    truth = {(judgement.category, judgement.origin): judgement.good for judgement in read_truth(listing)}
+    verdicts = np.array([truth.get((row["category"], row["origin"]), np.nan) for row in rows], dtype=float)
+
+    def measure(scores, belongs):
+        sure = ~np.isnan(verdicts)
+        members = [sure & (labels == label) for label in range(len(names))]
+        precisions = [average_precision_score(verdicts[m], scores[m]) for m in members if verdicts[m].std()]
+        return Figures(fmean(precisions) if precisions else None, (belongs != verdicts)[sure].mean())
+
+    probabilities = cross_val_predict(LogisticRegression(C=10, max_iter=1000), pooled, labels, method="predict_proba")
+    lab = Datalab({"label": labels}, "classification", "label", verbosity=0)
+    with contextlib.redirect_stdout(io.StringIO()):
+        lab.find_issues(pred_probs=probabilities, features=pooled, issue_types={"label": {}, "outlier": {}})
+    issues = lab.get_issues()
+    figures = [
+        measure(np.zeros(len(rows)), np.ones(len(rows))),
+        measure(issues.label_score.to_numpy(), ~(issues.is_label_issue | issues.is_outlier_issue).to_numpy()),
+    ]
+    if not embedder.backbone.reads_text:
+        return [*figures, "-"]
+    logits = pooled @ embedder.phrases([WANTED.format(name) for name in names]).T
+    return [*figures, measure(logits[np.arange(len(rows)), labels], logits.argmax(axis=1) == labels)]
+
+
+def compare(data, workspaces, settings, seeds):
+    print_header("List", "Keep all", "cleanlab", "Name only", "webcars", "Junk %, estimated / true", "Accuracy %")
+    for name, workspace in workspaces.items():
+        listing, test_set = data / f"{name}.csv", (data / name).with_name("test.csv")
+        if test_set.exists():
+            webcars.import_pictures(workspace, test_set, "test")
+        ours, junk, accuracy = run_product(workspace, listing, settings, seeds)
+        keep_all, *peers = run_peers(workspace, listing, settings.backbone)
+        print_row(f"`{name}`", keep_all, *peers, ours, f"{100 * junk:.1f} / {100 * keep_all.wrong:.1f}", accuracy)
+
+
+def ablate(data, workspaces, settings, seeds):
+    def print_figures(title, changes, switch):
+        with switch:
+            runs = [
+                run_product(w, data / f"{n}.csv", replace(settings, **changes), seeds) for n, w in workspaces.items()
+            ]
+        print_row(title, *(figures for figures, *_ in runs))
+
+    print_header("", *(f"`{name}`" for name in workspaces))
+    for title, (changes, switch) in ABLATIONS.items():
+        print_figures(title, changes, switch)
+    for workspace in workspaces.values():
+        webcars.import_pictures(workspace, data / "negatives", "negative")
+    print_figures("ImageNet negatives instead of mined ones", {}, NOT_MINING)
+
+
+def print_header(*titles):
+    print_row(*titles)
+    print("|" + "---|" * len(titles))
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, help="the folder that holds the lists")
+    parser.add_argument("--lists", nargs="+", default=LISTS, metavar="NAME")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--backbone", default=DEFAULT_BACKBONE)
+    parser.add_argument("--ablation", action="store_true", help="take parts away instead of comparing with peers")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        workspaces = {name: Path(scratch, name) for name in arguments.lists}
+        for name, workspace in workspaces.items():
+            webcars.import_pictures(workspace, arguments.data / f"{name}.csv")
+        benchmark = ablate if arguments.ablation else compare
+        benchmark(arguments.data, workspaces, TrainSettings(backbone=arguments.backbone), arguments.seeds)
+
+
+if __name__ == "__main__":
+    main()
