@@ -7,7 +7,6 @@ Cells are MAP % / wrong verdicts %. The verdicts are read here only, after the p
 
 import argparse
 import contextlib
-import io
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,9 +14,8 @@ from statistics import fmean
 from unittest.mock import patch
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+import peers
 from sklearn.metrics import average_precision_score
-from sklearn.model_selection import cross_val_predict
 
 import webcars_cli as webcars
 from webcars_cli.errors import NotReadyError
@@ -81,8 +79,6 @@ def run_product(workspace, listing, settings, seeds):
 
 def run_peers(workspace, listing, backbone):
     """Keeping everything, cleanlab, and the name-only rule, on the product's own embeddings."""
-    from cleanlab import Datalab
-
     embedder = Embedder(backbone, "auto", SILENT)
     with open_workspace(workspace) as opened:
         rows = list(opened.db.query("select * from manifest where role = 'train' order by category, origin"))
@@ -97,11 +93,7 @@ def run_peers(workspace, listing, backbone):
         precisions = [average_precision_score(verdicts[m], scores[m]) for m in members if verdicts[m].std()]
         return Figures(fmean(precisions) if precisions else None, (belongs != verdicts)[sure].mean())
 
-    probabilities = cross_val_predict(LogisticRegression(C=10, max_iter=1000), pooled, labels, method="predict_proba")
-    lab = Datalab({"label": labels}, "classification", "label", verbosity=0)
-    with contextlib.redirect_stdout(io.StringIO()):
-        lab.find_issues(pred_probs=probabilities, features=pooled, issue_types={"label": {}, "outlier": {}})
-    issues = lab.get_issues()
+    issues = peers.cleanlab_issues(pooled, labels)
     figures = [
         measure(np.zeros(len(rows)), np.ones(len(rows))),
         measure(issues.label_score.to_numpy(), ~(issues.is_label_issue | issues.is_outlier_issue).to_numpy()),
@@ -119,8 +111,8 @@ def compare(data, workspaces, settings, seeds):
         if test_set.exists():
             webcars.import_pictures(workspace, test_set, "test")
         ours, junk, accuracy = run_product(workspace, listing, settings, seeds)
-        keep_all, *peers = run_peers(workspace, listing, settings.backbone)
-        print_row(f"`{name}`", keep_all, *peers, ours, f"{100 * junk:.1f} / {100 * keep_all.wrong:.1f}", accuracy)
+        keep_all, *others = run_peers(workspace, listing, settings.backbone)
+        print_row(f"`{name}`", keep_all, *others, ours, f"{100 * junk:.1f} / {100 * keep_all.wrong:.1f}", accuracy)
 
 
 def ablate(data, workspaces, settings, seeds):

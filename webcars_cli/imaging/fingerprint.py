@@ -1,5 +1,6 @@
 """Perceptual hashes of a picture's views: a short one to search by and a long one to confirm."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import imagehash
@@ -26,14 +27,24 @@ def fingerprint(source: bytes | Path) -> bytes:
     if all(high - low <= _BLANK_RANGE for low, high in np.array(picture.getextrema())):
         return BLANK
     grey = picture.convert("L")
-    views = [view.resize(_HASH_INPUT, Image.Resampling.LANCZOS) for view in (grey, _inside_border(grey))]
-    views += [ImageOps.mirror(view) for view in views]
-    return b"".join(
-        np.packbits(imagehash.phash(view, hash_size=side).hash).tobytes() for view in views for side in (8, 16)
-    )
+    whole, whole_mirrored = _hashes(grey)
+    box = _inside_border(grey)
+    inner, inner_mirrored = (whole, whole_mirrored) if box in (None, (0, 0, *grey.size)) else _hashes(grey.crop(box))
+    return whole + inner + whole_mirrored + inner_mirrored
 
 
-def _inside_border(grey: Image.Image) -> Image.Image:
-    levels = np.asarray(grey, dtype=np.int16)
-    content = np.abs(levels - levels[0, 0]) > _SAME_LEVEL
-    return grey.crop(Image.fromarray(content).getbbox())
+def _hashes(view: Image.Image) -> tuple[bytes, bytes]:
+    """The short and long hash of a view, and those of its mirror image."""
+    # Given the sizes that imagehash wants, its own slower resizing has nothing to do.
+    large = view.resize(_HASH_INPUT, Image.Resampling.BILINEAR)
+    sizes = large.reduce(2), large
+
+    def joined(images: Iterable[Image.Image]) -> bytes:
+        return b"".join(np.packbits(imagehash.phash(image, image.width // 4).hash).tobytes() for image in images)
+
+    return joined(sizes), joined(map(ImageOps.mirror, sizes))
+
+
+def _inside_border(grey: Image.Image) -> tuple[int, int, int, int] | None:
+    corner = np.array(grey.getpixel((0, 0)))
+    return grey.point((np.abs(np.arange(256) - corner) > _SAME_LEVEL).tolist()).getbbox()
