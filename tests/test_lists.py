@@ -28,6 +28,7 @@ LIST = "\n".join(NAMES)
         LIST.replace("ë", "e\u0308").replace("\n", " \t\n").encode(),
         f"# cars\n{LIST}\n911".encode(),
         f"Category\n{LIST}".encode(),
+        f"```text\n{LIST}\n```".encode(),
         'Citroën 2CV,,\n"Paris, France",,\n,,\n911,,\nNA,,'.encode(),
         'My list;\n;\n"CATEGORY";Notes\nCitroën 2CV;x\nParis, France;\n;\n911\nNA;'.encode(),
         "id\tcategory\n1\tCitroën 2CV\n2\tParis, France\n3\t911\n4\tNA\n".encode("utf-16"),

@@ -19,6 +19,8 @@ from webcars_cli import (
 )
 from webcars_cli.errors import InputError, ModelError, NotReadyError
 from webcars_cli.model.networks import TimmNetwork
+from webcars_cli.model.weights import find_weights
+from webcars_cli.progress import SILENT
 from webcars_cli.settings import Method
 
 SMALL = TrainSettings(backbone=SMALL_BACKBONE)
@@ -167,3 +169,10 @@ def test_cuda_is_the_default_and_agrees_with_the_cpu(workspace, pictures):
         verdicts[used] = query(workspace)
     assert [row["belongs"] for row in verdicts["cuda"]] == [row["belongs"] for row in verdicts["cpu"]]
     assert [row["score"] for row in verdicts["cuda"]] == pytest.approx([r["score"] for r in verdicts["cpu"]], abs=0.02)
+
+
+def test_weights_that_another_program_cached_in_part_are_not_taken_for_whole(tmp_path):
+    write(tmp_path / "config.json", '{"model_type": "siglip"}')
+    write(tmp_path / "model.safetensors", b"")
+    with pytest.raises(ModelError, match=r"no preprocessor_config\.json, tokenizer\.json"):
+        find_weights(str(tmp_path), SILENT)

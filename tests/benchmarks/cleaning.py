@@ -49,7 +49,7 @@ ABLATIONS = {
     "No head at all": ({}, patch(f"{SCORING}.Scoring._fit_folds", no_heads)),
     "Attention within each picture": ({"attention_over": "picture"}, contextlib.nullcontext()),
     "No unwanted phrases": ({"builtin_unwanted": False}, contextlib.nullcontext()),
-    "No names or phrases": ({}, patch("webcars_cli.model.backbone.TEXT_MODELS", ())),
+    "No names or phrases": ({}, patch("webcars_cli.model.weights.TEXT_MODELS", ())),
 }
 NOT_MINING = patch(f"{SCORING}.mine_negatives", lambda _, belief: np.zeros(len(belief.scores), bool))
 
@@ -98,7 +98,7 @@ def run_peers(workspace, listing, backbone):
         measure(np.zeros(len(rows)), np.ones(len(rows))),
         measure(issues.label_score.to_numpy(), ~(issues.is_label_issue | issues.is_outlier_issue).to_numpy()),
     ]
-    if not embedder.backbone.reads_text:
+    if not embedder.backbone.weights.reads_text:
         return [*figures, "-"]
     logits = pooled @ embedder.phrases([WANTED.format(name) for name in names]).T
     return [*figures, measure(logits[np.arange(len(rows)), labels], logits.argmax(axis=1) == labels)]

@@ -14,7 +14,7 @@ from ..errors import ModelError
 from ..imaging.decode import open_picture
 from ..records import Features
 from .device import fastest_precision
-from .networks import TEXT_MODELS, Network, TransformersNetwork, load_network, read_config
+from .networks import Network, TransformersNetwork, load_network
 from .weights import Weights
 
 GRID_SIDE = 4
@@ -30,7 +30,6 @@ class Backbone:
         self.device = device
         self.dtype = fastest_precision(device)
         self.batch_size = 8 if device.type == "cpu" else 128
-        self.reads_text = read_config(weights.folder).get("model_type") in TEXT_MODELS
 
     @property
     def recipe(self) -> dict[str, object]:
@@ -45,7 +44,7 @@ class Backbone:
 
     @cached_property
     def network(self) -> Network:
-        network = load_network(self.weights.folder)
+        network = load_network(self.weights)
         network.vision.to(self.device, self.dtype)
         return network
 

@@ -11,13 +11,7 @@ import torch
 from torch import Tensor
 
 from ..errors import ModelError
-from .weights import CONFIG
-
-TEXT_MODELS = ("siglip", "clip")
-
-
-def read_config(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / CONFIG).read_text(encoding="utf-8"))
+from .weights import PREPROCESSING, Weights
 
 
 class Network:
@@ -64,7 +58,7 @@ class TransformersNetwork(Network):
         if any(not key.startswith("pooler.") for key in untrained):
             raise ModelError(f"The weights in {folder} do not cover the whole model.")
         self.vision = getattr(self._model, "vision_model", self._model).eval()
-        config = json.loads((folder / "preprocessor_config.json").read_text(encoding="utf-8"))
+        config = json.loads((folder / PREPROCESSING).read_bytes())
         size = config.get("crop_size") or config["size"]
         side = size if isinstance(size, int) else size.get("height") or size["shortest_edge"]
         self.size, self.mean, self.std = (side, side), config["image_mean"], config["image_std"]
@@ -72,14 +66,12 @@ class TransformersNetwork(Network):
     def see(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         output = self.vision(pixel_values=pictures)
         pooled = output.pooler_output.flatten(1) if self._has_pooler else output.last_hidden_state[:, 0]
-        if projection := getattr(self._model, "visual_projection", None):
-            pooled = projection.to(pooled)(pooled)
         return pooled, _as_map(output.last_hidden_state)
 
     def read(self, texts: Sequence[str], device: torch.device, dtype: torch.dtype) -> Tensor:
         """Text embeddings, scaled so that their product with a unit picture embedding is a logit."""
         tower = self._model.text_model.to(device, dtype)
-        # These models were trained on lower-case text padded to full length, and depend on both.
+        # SigLIP was trained on lower-case text padded to full length, and depends on both.
         tokens = self._tokenizer(
             [text.lower() for text in texts],
             padding="max_length",
@@ -88,8 +80,6 @@ class TransformersNetwork(Network):
             return_tensors="pt",
         )
         pooled = tower(input_ids=tokens["input_ids"].to(device)).pooler_output.float().cpu()
-        if projection := getattr(self._model, "text_projection", None):
-            pooled = projection(pooled)
         return torch.nn.functional.normalize(pooled, dim=1) * self._model.logit_scale.exp()
 
     @cached_property
@@ -99,11 +89,14 @@ class TransformersNetwork(Network):
         return transformers.AutoTokenizer.from_pretrained(self._folder)
 
 
-def load_network(folder: Path) -> Network:
+def load_network(weights: Weights) -> Network:
     try:
-        return TimmNetwork(folder) if "architecture" in read_config(folder) else TransformersNetwork(folder)
-    except (OSError, ValueError, LookupError, RuntimeError) as error:
-        raise ModelError(f"The files in {folder} do not load as an image backbone: {error}") from error
+        network = (TimmNetwork if weights.is_timm else TransformersNetwork)(weights.folder)
+        with torch.inference_mode():
+            network.see(torch.zeros(1, 3, *network.size))  # some models load, and then want other inputs
+    except (OSError, ValueError, LookupError, RuntimeError, TypeError, AttributeError) as error:
+        raise ModelError(f"'{weights.name}' does not work as an image backbone: {error}") from error
+    return network
 
 
 def _as_map(features: Tensor) -> Tensor:

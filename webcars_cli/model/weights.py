@@ -1,6 +1,8 @@
 """Finding a backbone's files: in a folder, in the Hugging Face cache, or on the hub."""
 
 import hashlib
+import json
+import os
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +17,8 @@ from ..progress import SILENT, Progress
 from ..settings import DEFAULT_BACKBONE
 
 CONFIG = "config.json"
+PREPROCESSING = "preprocessor_config.json"
+TEXT_MODELS = ("siglip",)  # the score's weights are set for SigLIP's logits
 # The same weights, published in open_clip's layout.
 ALIASES = {"timm/ViT-B-16-SigLIP2": DEFAULT_BACKBONE}
 _WANTED = (".safetensors", ".json", ".model", ".txt")
@@ -27,18 +31,52 @@ class Weights:
     folder: Path
     revision: str
 
+    @property
+    def config(self) -> dict[str, Any]:
+        return json.loads((self.folder / CONFIG).read_bytes())
+
+    @property
+    def is_timm(self) -> bool:
+        return "architecture" in self.config
+
+    @property
+    def reads_text(self) -> bool:
+        return self.config.get("model_type") in TEXT_MODELS
+
+    def missing_files(self) -> list[str]:
+        """Another program may have cached only the files that it needed."""
+        needed = ["*.safetensors"]
+        if not self.is_timm:
+            needed.append(PREPROCESSING)
+        if self.reads_text:
+            needed += ["tokenizer.json", "tokenizer_config.json"]
+        return [pattern for pattern in needed if not any(self.folder.glob(pattern))]
+
 
 def find_weights(name: str, progress: Progress) -> Weights:
+    weights = _in_folder(Path(name).resolve()) if os.path.isfile(Path(name, CONFIG)) else _from_hub(name, progress)
+    if missing := weights.missing_files():
+        raise ModelError(f"'{name}' cannot serve as a backbone: it has no {', '.join(missing)}.")
+    return weights
+
+
+def _in_folder(folder: Path) -> Weights:
+    stamps = sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in folder.iterdir())
+    return Weights(str(folder), folder, hashlib.sha256(repr(stamps).encode()).hexdigest())
+
+
+def _from_hub(name: str, progress: Progress) -> Weights:
     """Use the network only when the files are not here yet."""
-    if (Path(name) / CONFIG).is_file():
-        folder = Path(name).resolve()
-        stamps = sorted((f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in folder.iterdir())
-        return Weights(str(folder), folder, hashlib.sha256(repr(stamps).encode()).hexdigest())
     repository = ALIASES.get(name) or (name if "/" in name else _timm_repository(name))
+
+    def beside(config: str) -> Weights:
+        return Weights(repository, Path(config).parent, revision=Path(config).parent.name)
+
     try:
         config = try_to_load_from_cache(repository, CONFIG)
-        if not isinstance(config, str) or not any(Path(config).parent.glob("*.safetensors")):
-            config = _download(repository, progress)
+        if isinstance(config, str) and not beside(config).missing_files():
+            return beside(config)
+        return beside(_download(repository, progress))
     except ModelError:
         raise
     except Exception as error:  # the hub client passes on the errors of whichever HTTP library it uses
@@ -48,7 +86,6 @@ def find_weights(name: str, progress: Progress) -> Weights:
             f"The weights of '{name}' are not on this machine, and huggingface.co did not supply them "
             f"({type(error).__name__}). {remedy}, or give --backbone a folder that holds them."
         ) from error
-    return Weights(repository, Path(config).parent, Path(config).parent.name)
 
 
 def _timm_repository(name: str) -> str:

@@ -99,16 +99,16 @@ class Comparison:
     def _fuse_class_scores(self) -> np.ndarray:
         """The held-out head, the mean pictures and the names, each counted as far as it has proved right."""
         reading, held_out = self._evidence.reading, self._evidence.held_out
-        fused = self._reliability(self.closeness) * self.closeness
+        fused = self.reliability(self.closeness) * self.closeness
         if reading:
-            fused += self._reliability(reading.names) * reading.names
+            fused += self.reliability(reading.names) * reading.names
         if held_out:
-            fused += self._reliability(held_out.logits) * held_out.logits
+            fused += self.reliability(held_out.logits) * held_out.logits
         # Measured again, because the three see much the same thing and their odds do not add up.
-        fused *= self._reliability(fused)
+        fused *= self.reliability(fused)
         return fused
 
-    def _reliability(self, scores: np.ndarray) -> float:
+    def reliability(self, scores: np.ndarray) -> float:
         """The factor that turns class scores into log odds, were they Gaussian. Zero if they say nothing."""
         others = self._labelled.categories - 1
         if not others:

@@ -29,6 +29,7 @@ NO_MATCH = -1.0  # the least margin: below it, matching the phrases even less sa
 
 @dataclass(frozen=True)
 class Reading:
+    name_vectors: np.ndarray  # (categories, dimensions)
     names: np.ndarray  # (pictures, categories): the logit of each name
     margin: np.ndarray  # by how many logits the unwanted phrases beat the picture's own name
     reasons: np.ndarray  # the best-matching phrase's, for each picture
@@ -61,7 +62,7 @@ def read_pictures(
         margins[rows, :-1] = np.where(np.isin(reasons[:-1], list(kinds)), -np.inf, adjusted)
         wanted_kinds.append(sorted(kinds))
     margin, best = logsumexp(margins, axis=1), reasons[margins.argmax(axis=1)]
-    return Reading(pooled @ vectors[:, 0].T, margin, best, wanted_kinds)
+    return Reading(vectors[:, 0], pooled @ vectors[:, 0].T, margin, best, wanted_kinds)
 
 
 def _subject(category: Category) -> str:

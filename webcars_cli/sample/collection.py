@@ -9,6 +9,7 @@ from PIL import Image
 from .drawings import SUBJECTS, draw_pattern, draw_subject, draw_text_page
 
 GOOD_PER_CATEGORY = 14
+DISTINCT_PER_CATEGORY = GOOD_PER_CATEGORY + 4  # with the smaller copy and the junk
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,10 @@ def _draw_hits(name: str, other: str, rng: Random) -> list[Hit]:
         Hit(f"{name}-gone.jpg", None, False),
         Hit(f"{name}-leaflet.pdf", None, False, "application/pdf"),
     ]
+    # The last hit is one that the crawl needs, so that it meets all the others on the way.
+    last = hits.pop(GOOD_PER_CATEGORY - 1)
     rng.shuffle(hits)
-    return hits
+    return [*hits, last]
 
 
 def _jpeg(picture: Image.Image) -> bytes:

@@ -11,7 +11,7 @@ from .tables import KEY_COLUMN, SEPARATORS, Row, category_name, parse_table, rea
 
 MAX_CATEGORIES = 50_000
 
-_FILE_LIKE = re.compile(r"\.(txt|text|csv|tsv|list|lst|xlsx?|ods|jsonl?|md)$|^(\.{0,2}|~)[/\\]|^[a-z]:\\", re.I)
+_FILE_LIKE = re.compile(r"\.(txt|text|csv|tsv|list|lst|xlsx?|ods|jsonl?|md)$|^(\.{0,2}|~)[/\\]|^[a-z]:\\|/$", re.I)
 _CELL_BREAK = re.compile(r"\t|[,;|](?! )")
 
 
@@ -38,7 +38,7 @@ def _read_argument(argument: str | Path | Category) -> list[Category]:
     text = read_text(path)
     rows = parse_table(text, path)
     return [
-        Category(row.category, (query,) if (query := row.get("query")) else (), row.get("description"))
+        Category(row.category, (query,) if (query := row.words("query")) else (), row.words("description"))
         for row in (_plain_list(text, path) if rows is None else rows)
     ]
 

@@ -71,7 +71,7 @@ def read_listing(table: Path) -> tuple[list[Candidate], dict[str, str]]:
         )
         for row in rows
     ]
-    return candidates, {row.category: text for row in rows if (text := row.get("description"))}
+    return candidates, {row.category: text for row in rows if (text := row.words("description"))}
 
 
 def row_origin(row: Row) -> str:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -30,6 +31,9 @@ class Row:
 
     def get(self, column: str) -> str | None:
         return self.cells.get(column) or None
+
+    def words(self, column: str) -> str | None:
+        return " ".join(self.cells.get(column, "").split()) or None
 
     @property
     def category(self) -> str:
@@ -64,7 +68,7 @@ def read_text(path: Path) -> str:
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if text is None or "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as CSV or plain text, in UTF-8.")
-    return text
+    return re.sub(r"^```.*$", "", text, flags=re.MULTILINE)  # the fence of a list pasted from a chat or a README
 
 
 def parse_table(text: str, path: Path) -> list[Row] | None:

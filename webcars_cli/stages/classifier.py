@@ -21,16 +21,18 @@ class Classifier:
     categories: list[str]
     whitening: Whitening
     head: dict[str, torch.Tensor]
+    name_weights: np.ndarray  # (categories, dimensions); names help most where few good pictures are left
 
     def logits(self, features: Features, settings: TrainSettings) -> np.ndarray:
         inputs = DeviceFeatures(self.whitening.apply(features), torch.device("cpu"))
         head = inputs.new_head(len(self.categories), settings)
         head.load_state_dict(self.head)
-        return apply_head(head, inputs, np.arange(len(features)))[0]
+        return apply_head(head, inputs, np.arange(len(features)))[0] + features.pooled @ self.name_weights.T
 
 
 def save_classifier(classifier: Classifier, path: Path) -> None:
     arrays = {
+        "name_weights": classifier.name_weights,
         **{f"whitening.{name}": array for name, array in vars(classifier.whitening).items()},
         **{f"head.{name}": tensor.cpu().numpy() for name, tensor in classifier.head.items()},
     }
@@ -50,4 +52,5 @@ def load_classifier(path: Path) -> Classifier:
             json.loads(file.metadata()["categories"]),
             Whitening(**part("whitening.")),
             {name: torch.from_numpy(array) for name, array in part("head.").items()},
+            file.get_tensor("name_weights"),
         )

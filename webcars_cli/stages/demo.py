@@ -4,7 +4,7 @@ import csv
 
 from ..errors import InputError
 from ..progress import SILENT, Progress
-from ..sample.collection import draw_collection
+from ..sample.collection import DISTINCT_PER_CATEGORY, draw_collection
 from ..sample.server import API_PATH, base_url, serve
 from ..settings import CrawlSettings, TrainSettings, WebSettings
 from ..store.files import atomic_path
@@ -34,7 +34,7 @@ def demo(workspace: Location, training: TrainSettings = TrainSettings(), *, prog
                     ]
                 )
             web = WebSettings(contact="demo on loopback", allow_private=True)
-            crawling = CrawlSettings(endpoint=base_url(port) + API_PATH, web=web)
+            crawling = CrawlSettings(endpoint=base_url(port) + API_PATH, per_category=DISTINCT_PER_CATEGORY, web=web)
             try:
                 return run(workspace, list(collection), crawling, training, truth=truth, progress=progress)
             finally:

@@ -52,7 +52,7 @@ class Scoring:
         whitened = self._whitening.apply(features)
         self._features = DeviceFeatures(whitened, embedder.backbone.device)
         pooled, reading = features.pooled[:count], None
-        if embedder.backbone.reads_text:
+        if embedder.backbone.weights.reads_text:
             phrases = settings.unwanted, settings.builtin_unwanted
             reading = read_pictures(pooled, labelled, categories, *phrases, embedder.phrases)
         self.evidence = Evidence(labelled, pooled, whitened.pooled[:count], reading)
@@ -78,7 +78,14 @@ class Scoring:
         with self._progress.task("Fitting the classifier", 1, "heads") as advance:
             head = fit_head(self._features, self._lesson(labels, weights, self._may_teach), self._settings, self._rng)
             advance(1)
-        return Classifier(self._names, self._whitening, head.state_dict())
+        return Classifier(self._names, self._whitening, head.state_dict(), self._name_weights())
+
+    def _name_weights(self) -> np.ndarray:
+        """The names as a linear classifier, scaled to count beside the head as far as they proved right."""
+        reading, reliability = self.evidence.reading, self.belief.comparison.reliability
+        if reading is None:
+            return np.zeros((len(self._names), len(self._whitening.mean)), np.float32)
+        return reading.name_vectors * (reliability(reading.names) / (reliability(self._held_out.logits) or 1))
 
     def _fit_folds(self) -> HeldOut:
         labelled = self.evidence.labelled

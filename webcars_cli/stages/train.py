@@ -55,7 +55,7 @@ def train(
         from .scoring import Scoring
 
         embedder = Embedder(settings.backbone, settings.device, progress)
-        if settings.unwanted and not embedder.backbone.reads_text:
+        if settings.unwanted and not embedder.backbone.weights.reads_text:
             raise InputError(f"--unwanted needs a backbone that reads text, and {settings.backbone} does not.")
         dedupe(workspace, progress=progress)
         photos = scores.training_photos(db)

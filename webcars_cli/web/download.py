@@ -40,6 +40,7 @@ class Downloader:
             task.result()
         finally:
             task.cancel()
+            receive.close()
 
     async def _drain(self, queues: dict[Pace, deque[str]], send: MemoryObjectSendStream[Download]) -> None:
         # Every host gets one worker before any gets a second, and a slow host holds only its own.
