@@ -1,13 +1,15 @@
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
 from pathlib import Path
+from threading import Event
 
 import pytest
 import typer.main
-from helpers import jpeg, webcars, write
+from helpers import jpeg, reasons, webcars, write
 
 import webcars_cli
 from webcars_cli.cli.app import app
@@ -74,6 +76,24 @@ def test_on_a_terminal_the_contact_is_asked_for_once(site, tmp_path):
     webcars("crawl", "owl", *flags, cwd=tmp_path)
     assert len(site.asked("/pic")) == 2
     assert all("(me@example.org)" in request.headers["User-Agent"] for request in site.requests)
+
+
+@pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
+def test_a_stopped_crawl_carries_on(site, tmp_path, stop, code):
+    site.wiki({"fox": 12}, page_size=50)
+    reached, released, send = Event(), Event(), site.routes["/pic/fox-11.jpg"]
+    site.routes["/pic/fox-11.jpg"] = lambda request: (reached.set(), released.wait(60), send(request))
+    arguments = "crawl", "fox", "--endpoint", site.url("/api.php"), "--allow-private", "--contact", "me"
+    command = [sys.executable, "-m", "webcars_cli", *arguments]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as crawling:
+        assert reached.wait(60)
+        crawling.send_signal(stop)
+        assert "Traceback" not in crawling.communicate(timeout=60)[1]
+    assert crawling.returncode == code
+    assert "The same command carries on" in webcars("status", cwd=tmp_path).stdout
+    released.set()
+    webcars(*arguments, cwd=tmp_path)
+    assert list(reasons(tmp_path / "webcars-data").values()) == ["unscored"] * 12
 
 
 def leaves(command, name=""):

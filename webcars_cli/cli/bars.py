@@ -23,7 +23,7 @@ def _describe(done: float, total: float, unit: str, per_second: float | None) ->
     rate = per_second or 0
     if unit == "bytes":
         return f"{filesize.decimal(int(done))} of {filesize.decimal(int(total))}, {filesize.decimal(int(rate))}/s"
-    return f"{done:,.0f} of {total:,.0f} {unit}, {rate:,.1f}/s"
+    return f"{done:,.0f} of {total:,.0f} {unit}, {rate:,.{2 if rate < 1 else 1}f}/s"
 
 
 class _CountAndRate(bars.ProgressColumn):

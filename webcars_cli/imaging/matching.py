@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import faiss
 import numpy as np
 
+from ..progress import SILENT, Progress
 from .fingerprint import LONG_BYTES, SHORT_BYTES, UNMIRRORED_VIEWS, VIEWS
 
 SEARCH_BITS = 10  # of 64: proposes a pair
@@ -14,13 +15,13 @@ CONFIRM_BITS = 40  # of 256: accepts it
 _QUERY_BLOCK = 1024
 
 
-def nearest_copies(queries: Sequence[bytes], known: Sequence[bytes]) -> dict[int, int]:
+def nearest_copies(queries: Sequence[bytes], known: Sequence[bytes], progress: Progress = SILENT) -> dict[int, int]:
     """For each query that copies a known picture, the index of the nearest one."""
-    farthest_first = sorted(_near_pairs(queries, known), reverse=True)
+    farthest_first = sorted(_near_pairs(queries, known, progress), reverse=True)
     return {query: other for _, query, other in farthest_first}
 
 
-def group_copies(fingerprints: Sequence[bytes]) -> list[int]:
+def group_copies(fingerprints: Sequence[bytes], progress: Progress = SILENT) -> list[int]:
     """The index of each picture's group leader. Give the pictures best first.
 
     Every member is near its leader, so a chain of small edits never joins its two ends.
@@ -31,7 +32,7 @@ def group_copies(fingerprints: Sequence[bytes]) -> list[int]:
     distinct, positions = list(first_with), list(first_with.values())
 
     neighbours: dict[int, set[int]] = defaultdict(set)
-    for _, one, other in _near_pairs(distinct, distinct):
+    for _, one, other in _near_pairs(distinct, distinct, progress):
         if one != other:
             neighbours[positions[one]].add(positions[other])
             neighbours[positions[other]].add(positions[one])
@@ -45,14 +46,15 @@ def group_copies(fingerprints: Sequence[bytes]) -> list[int]:
     return [leader_of[first_with[value]] for value in fingerprints]
 
 
-def _near_pairs(queries: Sequence[bytes], known: Sequence[bytes]) -> Iterator[tuple[int, int, int]]:
+def _near_pairs(queries: Sequence[bytes], known: Sequence[bytes], progress: Progress) -> Iterator[tuple[int, int, int]]:
     """Yield (distance, query index, known index), once for each pair of views that match."""
     if not queries or not known:
         return
     targets = _views(known, UNMIRRORED_VIEWS)
     index = faiss.IndexBinaryFlat(8 * SHORT_BYTES)
     index.add(np.ascontiguousarray(targets[:, :SHORT_BYTES]))
-    for start in range(0, len(queries), _QUERY_BLOCK):
+    starts = range(0, len(queries), _QUERY_BLOCK)
+    for start in progress.track(starts, "Matching", len(starts), "blocks"):
         views = _views(queries[start : start + _QUERY_BLOCK], VIEWS)
         # faiss leaves out the radius itself.
         limits, _, found = index.range_search(np.ascontiguousarray(views[:, :SHORT_BYTES]), SEARCH_BITS + 1)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
-from scipy.special import logsumexp
 
 from .labelled import Labelled
 from .wording import NO_MATCH, Reading
@@ -74,7 +73,7 @@ class Comparison:
             return self.usual(values)[asked] - values[labelled.rows, asked]
 
         if labelled.categories > 1:
-            rival = say * (logsumexp(self._against_others(asked), axis=1) - np.log(labelled.categories - 1))
+            rival = say * (np.logaddexp.reduce(self._against_others(asked), axis=1) - np.log(labelled.categories - 1))
             usual = self.usual(self.closeness).clip(min=1e-6)[asked]
             clarity = (usual / (CLEAR_CLOSENESS * self._spread(self.closeness) + 1e-6)).clip(max=1) ** 2
             indistinct = say * clarity * (ENOUGH_CLOSENESS - self.closeness[labelled.rows, asked] / usual)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
 
 from ..records import Category
 from .labelled import Labelled
@@ -61,7 +60,7 @@ def read_pictures(
         adjusted = raw + np.where(built_in, -(usual - USUAL_MARGIN).clip(min=0), USERS_HEAD_START)
         margins[rows, :-1] = np.where(np.isin(reasons[:-1], list(kinds)), -np.inf, adjusted)
         wanted_kinds.append(sorted(kinds))
-    margin, best = logsumexp(margins, axis=1), reasons[margins.argmax(axis=1)]
+    margin, best = np.logaddexp.reduce(margins, axis=1), reasons[margins.argmax(axis=1)]
     return Reading(vectors[:, 0], pooled @ vectors[:, 0].T, margin, best, wanted_kinds)
 
 

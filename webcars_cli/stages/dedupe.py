@@ -51,7 +51,7 @@ def dedupe(
         if earlier and earlier.settings["inputs"] == inputs:
             return _summary(db)
         with db.atomic():
-            copies.replace_copies(db, _find_copies(db))
+            copies.replace_copies(db, _find_copies(db, progress))
             result = _summary(db)
             record_run(db, "dedupe", {"inputs": inputs}, result)
         return result
@@ -97,12 +97,12 @@ def _fingerprint_or_none(path: Path) -> bytes | None:
         return None
 
 
-def _find_copies(db: Database) -> list[tuple[str, str, str | None, str | None]]:
+def _find_copies(db: Database, progress: Progress) -> list[tuple[str, str, str | None, str | None]]:
     training = copies.fingerprints(db, Role.TRAIN)
     blank = [sha256 for sha256, value in training if value == BLANK]
     hashes = [sha256 for sha256, value in training if value != BLANK]
     values = [value for _, value in training if value != BLANK]
-    leaders = group_copies(values)
+    leaders = group_copies(values, progress)
 
     # A match of any member excludes its whole group: they are one photo.
     exclusions: dict[int, tuple[str, str]] = {}
@@ -111,7 +111,7 @@ def _find_copies(db: Database) -> list[tuple[str, str, str | None, str | None]]:
         ("in-reference", copies.reference_fingerprints(db)),
     ):
         named = [(name, value) for name, value in named if value != BLANK]
-        for picture, match in sorted(nearest_copies(values, [value for _, value in named]).items()):
+        for picture, match in sorted(nearest_copies(values, [value for _, value in named], progress).items()):
             exclusions.setdefault(leaders[picture], (reason, named[match][0]))
 
     rows: list[tuple[str, str, str | None, str | None]] = [(sha256, sha256, "blank", None) for sha256 in blank]
