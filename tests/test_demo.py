@@ -62,6 +62,23 @@ def test_a_users_phrase_drops_what_it_describes_even_if_that_is_most_of_a_catego
     assert dropped["sailboat"] <= 1
 
 
+def test_a_description_tells_the_model_what_a_meaningless_name_stands_for(finished, tmp_path):
+    stored = query(
+        finished[0], "select * from manifest where kept and category = 'car' or origin like '%car-misfiled%'"
+    )
+    scores = {}
+    for description in ("a cartoon car", "a cartoon tree"):
+        rows = [("item 1", finished[0] / row["path"], description) for row in stored]
+        with (tmp_path / "list.csv").open("w", newline="") as file:
+            csv.writer(file).writerows([("category", "path", "description"), *rows])
+        import_pictures(tmp_path / description, tmp_path / "list.csv")
+        train(tmp_path / description, TrainSettings(builtin_unwanted=False))
+        rerank(tmp_path / description)
+        scores[description] = query(tmp_path / description, "select min(score) as s from manifest")[0]["s"]
+    assert scores["a cartoon car"] < 0.5
+    assert scores["a cartoon car"] < scores["a cartoon tree"]
+
+
 def test_the_order_of_the_rows_does_not_change_the_manifest(finished, tmp_path):
     stored = query(finished[0], "select distinct category, path from manifest where path is not null")
     rows = [(row["category"], finished[0] / row["path"]) for row in stored]

@@ -19,8 +19,7 @@ def terminal_progress() -> Progress:
     return _Bars() if errors.is_terminal else _Lines()
 
 
-def _describe(done: float, total: float, unit: str, per_second: float | None) -> str:
-    rate = per_second or 0
+def _describe(done: float, total: float, unit: str, rate: float) -> str:
     if unit == "bytes":
         return f"{filesize.decimal(int(done))} of {filesize.decimal(int(total))}, {filesize.decimal(int(rate))}/s"
     return f"{done:,.0f} of {total:,.0f} {unit}, {rate:,.{2 if rate < 1 else 1}f}/s"
@@ -28,7 +27,9 @@ def _describe(done: float, total: float, unit: str, per_second: float | None) ->
 
 class _CountAndRate(bars.ProgressColumn):
     def render(self, task: bars.Task) -> Text:
-        return Text(_describe(task.completed, task.total or 0, task.fields["unit"], task.speed))
+        # rich has no recent speed until a second step ends.
+        rate = task.speed or task.completed / (task.elapsed or 1)
+        return Text(_describe(task.completed, task.total or 0, task.fields["unit"], rate))
 
 
 class _Bars(Progress):

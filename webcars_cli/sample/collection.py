@@ -9,7 +9,7 @@ from PIL import Image
 from .drawings import SUBJECTS, draw_pattern, draw_subject, draw_text_page
 
 GOOD_PER_CATEGORY = 14
-DISTINCT_PER_CATEGORY = GOOD_PER_CATEGORY + 4  # with the smaller copy and the junk
+DISTINCT_PER_CATEGORY = GOOD_PER_CATEGORY + 5  # with the smaller copy and the junk
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ def _draw_hits(name: str, other: str, rng: Random) -> list[Hit]:
         Hit(f"{name}-smaller.jpg", _jpeg(pictures[1].reduce(2)), True),
         Hit(f"{name}-misfiled.jpg", _jpeg(draw_subject(other, rng)), False),
         Hit(f"{name}-notes.jpg", _jpeg(draw_text_page(name, rng)), False),
+        Hit(f"{name}-more-notes.jpg", _jpeg(draw_text_page(name, rng)), False),
         Hit(f"{name}-pattern.jpg", _jpeg(draw_pattern(rng)), False),
         Hit(f"{name}-gone.jpg", None, False),
         Hit(f"{name}-leaflet.pdf", None, False, "application/pdf"),
