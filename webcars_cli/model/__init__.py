@@ -1,1 +1,1 @@
-"""Backbones and the head: the only home of torch."""
+"""Backbones, the head and its training, in torch."""
