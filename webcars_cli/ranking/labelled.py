@@ -6,6 +6,13 @@ import numpy as np
 from scipy import sparse
 
 
+def rows_by_label(labels: np.ndarray) -> dict[int, np.ndarray]:
+    """The rows of each label that occurs, both in rising order."""
+    order = np.argsort(labels, kind="stable")
+    present, starts = np.unique(labels[order], return_index=True)
+    return dict(zip(present.tolist(), np.split(order, starts[1:]), strict=True))
+
+
 class Labelled:
     """`labels` run from 0 and leave no category empty. One photo may stand under several."""
 
@@ -18,7 +25,7 @@ class Labelled:
 
     @cached_property
     def members(self) -> list[np.ndarray]:
-        return np.split(np.argsort(self.labels, kind="stable"), np.cumsum(self.sizes)[:-1])
+        return list(rows_by_label(self.labels).values())
 
     def own(self, values: np.ndarray) -> np.ndarray:
         """From a matrix of pictures by categories, each picture's value under its own."""

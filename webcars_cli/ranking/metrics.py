@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from .labelled import rows_by_label
+
 
 def average_precision(good: np.ndarray, scores: np.ndarray) -> float:
     """The mean, over the good items, of the precision among all items that score at least as high.
@@ -15,10 +17,8 @@ def average_precision(good: np.ndarray, scores: np.ndarray) -> float:
 
 def precision_by_category(labels: np.ndarray, good: np.ndarray, scores: np.ndarray) -> dict[int, float]:
     """Average precision of each category that has both good and bad items, and a score for all of them."""
-    order = np.argsort(labels, kind="stable")
-    categories, starts = np.unique(labels[order], return_index=True)
     return {
-        int(category): average_precision(good[rows], scores[rows])
-        for category, rows in zip(categories, np.split(order, starts[1:]), strict=True)
+        category: average_precision(good[rows], scores[rows])
+        for category, rows in rows_by_label(labels).items()
         if 0 < good[rows].sum() < len(rows) and not np.isnan(scores[rows]).any()
     }

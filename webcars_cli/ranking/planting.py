@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .labelled import rows_by_label
+
 
 @dataclass(frozen=True)
 class Planted:
@@ -17,7 +19,7 @@ def plant_noise(labels: np.ndarray, outsiders: int, share: float, rng: np.random
 
     Where one kind runs short the other makes up for it. No picture appears twice.
     """
-    members = [np.flatnonzero(labels == category) for category in np.unique(labels)]
+    members = rows_by_label(labels).values()
     places = rng.permutation(np.concatenate([rng.permutation(m)[: round(share * len(m))] for m in members]))
     pictures = np.arange(len(labels))
     outside = list(len(labels) + rng.permutation(outsiders))

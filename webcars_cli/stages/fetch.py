@@ -50,14 +50,12 @@ def fetch_urls(
 ) -> None:
     categories = _categories_by_origin(offers)
     for url, body in progress.track(downloader.download(list(categories)), "Downloading", len(categories)):
-        outcome = body if isinstance(body, Rejected) else _store(workspace, body)
-        candidates.record_outcome(workspace.db, role, categories[url], url, outcome)
+        candidates.record_outcome(workspace.db, role, categories[url], url, _store(workspace, body))
 
 
 def fetch_files(workspace: Workspace, role: Role, offers: Iterable[Offer], progress: Progress) -> None:
     def take(origin: str) -> tuple[str, StoredImage | Rejected]:
-        body = _read_file(Path(origin))
-        return origin, body if isinstance(body, Rejected) else _store(workspace, body)
+        return origin, _store(workspace, _read_file(Path(origin)))
 
     categories = _categories_by_origin(offers)
     for origin, outcome in progress.track(map_ahead(take, categories), "Importing", len(categories)):
@@ -98,7 +96,9 @@ def _read_file(path: Path) -> bytes | Rejected:
         return Rejected("unreadable", error.strerror or "")
 
 
-def _store(workspace: Workspace, body: bytes) -> StoredImage | Rejected:
+def _store(workspace: Workspace, body: bytes | Rejected) -> StoredImage | Rejected:
+    if isinstance(body, Rejected):
+        return body
     try:
         return store_image(workspace.root, body, inspect_picture(body))
     except Rejected as failure:

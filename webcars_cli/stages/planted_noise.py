@@ -7,7 +7,7 @@ import numpy as np
 from ..progress import Progress
 from ..ranking.labelled import Labelled
 from ..ranking.planting import plant_noise
-from ..settings import Role, TrainSettings
+from ..settings import TrainSettings
 from ..store import candidates, scores, verdicts
 from ..store.workspace import Workspace
 from .embed import Embedder
@@ -30,8 +30,7 @@ def rank_planted_noise(workspace: Workspace, seed: int, device: str, progress: P
     kept = verdicts.kept_photos(db)
     if not kept:
         return None
-    outsiders = dict(scores.mined_negatives(db))
-    outsiders.update((sha256, path) for _, sha256, path in candidates.pictures(db, Role.NEGATIVE))
+    outsiders = dict(scores.mined_negatives(db)) | candidates.negative_files(db)
     files = [(photo.sha256, photo.path) for photo in kept] + list(outsiders.items())
     categories, labels = scores.label_photos(db, kept)
     planted = plant_noise(labels, len(outsiders), NOISE_SHARE, np.random.default_rng(seed))

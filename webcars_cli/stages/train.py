@@ -59,7 +59,7 @@ def train(
             raise InputError(f"--unwanted needs a backbone that reads text, and {settings.backbone} does not.")
         dedupe(workspace, progress=progress)
         photos = scores.training_photos(db)
-        negatives = list({sha256: path for _, sha256, path in candidates.pictures(db, Role.NEGATIVE)}.items())
+        negatives = list(candidates.negative_files(db).items())
         categories, labels = scores.label_photos(db, photos)
         names = [category.name for category in categories]
         scoring = Scoring(

@@ -131,3 +131,8 @@ def pictures(db: Database, role: Role) -> list[tuple[str, str, str]]:
         where role = ? order by category, sha256""",
         [role],
     ).fetchall()
+
+
+def negative_files(db: Database) -> dict[str, str]:
+    """The stored path of each of the user's negatives, by sha256."""
+    return {sha256: path for _, sha256, path in pictures(db, Role.NEGATIVE)}
