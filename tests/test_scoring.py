@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from webcars_cli.model.sampling import GroupSampler
-from webcars_cli.ranking.labelled import Labelled
+from webcars_cli.ranking.labelled import Closeness, Labelled
 from webcars_cli.ranking.scores import refine, warnings
 from webcars_cli.ranking.signals import Evidence, first_belief
 from webcars_cli.ranking.whitening import fit_whitening
@@ -21,7 +21,7 @@ def score(subjects, labels):
     centres = unit(rng.normal(size=(subjects.max() + 1, 64)))
     shown = np.where(subjects[:, None] < 0, unit(rng.normal(size=(len(labels), 64))), centres[subjects])
     features = Features(unit(shown + 0.07 * rng.normal(size=shown.shape)), np.zeros((len(labels), 1, 1)))
-    whitened = fit_whitening(features).apply(features).pooled
+    whitened = fit_whitening(features).apply(features.pooled)
     evidence = Evidence(Labelled(labels, np.arange(len(labels))), features.pooled, whitened, None)
     return evidence, refine(evidence, first_belief(evidence), np.ones(len(labels), bool), rounds=6)
 
@@ -59,7 +59,9 @@ def test_closeness_leaves_out_the_photo_itself_under_every_category():
         [vectors[row] @ unit((weights * (labels == label) * (photos != photo)) @ vectors) for label in (0, 1)]
         for row, photo in enumerate(photos)
     ]
-    assert Labelled(labels, photos).closeness(vectors, weights) == pytest.approx(np.array(expected), abs=1e-5)
+    closeness = Closeness(Labelled(labels, photos), vectors, weights)
+    assert closeness.to_all(slice(None)) == pytest.approx(np.array(expected), abs=1e-5)
+    assert closeness.to(1 - labels) == pytest.approx(np.array(expected)[range(6), 1 - labels], abs=1e-5)
 
 
 def test_medians_follow_the_weights():
@@ -69,6 +71,6 @@ def test_medians_follow_the_weights():
 
 def test_groups_hold_one_category_drawn_uniformly_and_pictures_by_weight():
     labels, weights = np.array([2, 0, 0, 0, 1]), np.array([0.01, 3, 0, 1, 0])
-    pictures, drawn = GroupSampler(labels, weights, np.random.default_rng(0)).draw(4000, 3)
+    pictures, drawn = GroupSampler(labels, weights).draw(4000, 3, np.random.default_rng(0))
     assert (labels[pictures] == drawn[:, None]).all()
     assert np.bincount(pictures.ravel(), minlength=5) / 12_000 == pytest.approx([0.5, 0.375, 0, 0.125, 0], abs=0.02)

@@ -1,20 +1,52 @@
-"""A threaded map that reads only a little ahead, so memory stays flat and Ctrl-C is prompt."""
+"""Ordered maps that read only a little ahead, so memory stays flat and Ctrl-C is prompt."""
 
 import os
+import signal
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import partial
+from itertools import chain, islice
+from threading import Thread
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-THREADS = min(16, os.cpu_count() or 1)
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+THREADS = min(16, CORES)
+WORTH_PROCESSES = 1000  # items: for fewer, starting the processes takes longer than it saves
+_CHUNK = 32
+
+
+def in_blocks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while block := list(islice(remaining, size)):
+        yield block
 
 
 def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 64) -> Iterator[Result]:
-    """Yield `work(item)` for each item, in order."""
-    pool = ThreadPoolExecutor(THREADS)
+    """Yield `work(item)` for each item, from threads."""
+    return _map(ThreadPoolExecutor(THREADS), work, items, ahead)
+
+
+def map_on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """As `map_ahead`, but from processes, for work that holds the interpreter's lock. `work` must pickle."""
+    remaining = iter(items)
+    first = list(islice(remaining, WORTH_PROCESSES))
+    if len(first) < WORTH_PROCESSES or CORES == 1:
+        return map_ahead(work, chain(first, remaining))
+    # Unlike multiprocessing, loky does not run the caller's script again, so that needs no `__main__` guard.
+    from loky import ProcessPoolExecutor
+
+    one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+    pool = ProcessPoolExecutor(CORES, initializer=_follow_parent, initargs=(os.getpid(),), env=one_thread)
+    chunks = in_blocks(chain(first, remaining), _CHUNK)
+    return chain.from_iterable(_map(pool, partial(_each, work), chunks, ahead=3 * CORES))
+
+
+def _map(pool: Executor, work: Callable[[Item], Result], items: Iterable[Item], ahead: int) -> Iterator[Result]:
     started: deque[Future[Result]] = deque()
     try:
         for item in items:
@@ -24,4 +56,23 @@ def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], ahead: int 
         while started:
             yield started.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        for future in started:
+            future.cancel()
+        pool.shutdown()
+
+
+def _each(work: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+    return [work(item) for item in items]
+
+
+def _follow_parent(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive its `kill -9`."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        Thread(target=watch, daemon=True).start()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, is_dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -59,6 +60,29 @@ class Features:
 
     def __getitem__(self, rows: np.ndarray | slice) -> Features:
         return Features(self.pooled[rows], self.grid[rows])
+
+
+class Outputs(NamedTuple):
+    """What a classifier makes of each picture on its own."""
+
+    pooled: np.ndarray  # unit length
+    logits: np.ndarray
+    u: np.ndarray  # (pictures, positions): the attention detector's responses
+
+    @classmethod
+    def joined(cls, parts: Iterable[Outputs]) -> Outputs:
+        import numpy as np
+
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """Means over one epoch's training groups, by their own noisy labels."""
+
+    epoch: int
+    loss: float
+    accuracy: float
 
 
 class Score(NamedTuple):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from .errors import InputError
 
@@ -49,6 +49,15 @@ class AttentionOver(StrEnum):
 
     PICTURE = "picture"
     GROUP = "group"
+
+
+class Optimiser(StrEnum):
+    ADAMW = "adamw"  # with a warm-up and a cosine decay
+    SGD = "sgd"  # the paper's: Nesterov, and a tenth of the rate after half the epochs
+
+
+class Preset(StrEnum):
+    PAPER = "paper"
 
 
 class RankBy(StrEnum):
@@ -101,6 +110,26 @@ class TrainSettings:
     seed: int = 0
     unwanted: tuple[str, ...] = ()
     builtin_unwanted: bool = True
+    finetune: bool = False
+    from_scratch: bool = False
+    image_size: int | None = None
+    step_groups: int = 32
+    optimiser: Optimiser = Optimiser.ADAMW
+    learning_rate: float = 1e-4
+    passes: float = 1.0
+    folds: int = 1
+
+    @classmethod
+    def from_preset(cls, name: Preset | str, **overrides: Any) -> "TrainSettings":
+        return cls(**{**_PRESETS[choose(Preset, name)], **overrides})
+
+    @property
+    def pictures_per_group(self) -> int:
+        return self.group_size if self.method.groups else 1
+
+    @property
+    def attention(self) -> AttentionOver | None:
+        return self.attention_over if self.method.attends else None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "method", choose(Method, self.method))
@@ -112,6 +141,42 @@ class TrainSettings:
         require_between("--group-size", self.group_size, 1, MAX_GROUP_SIZE)
         require_between("--epochs", self.epochs, 1, MAX_EPOCHS)
         require_between("--seed", self.seed, 0, MAX_SEED)
+        object.__setattr__(self, "optimiser", choose(Optimiser, self.optimiser))
+        require_between("--image-size", self.image_size, 32, 1024)
+        require_between("--step-groups", self.step_groups, 1, 8192)
+        require_between("--learning-rate", self.learning_rate, 1e-9, 10)
+        require_between("--passes", self.passes, 0.001, 1000)
+        require_between("--folds", self.folds, 1, 20)
+        for name in _FOR_FINETUNING:
+            if not self.finetune and getattr(self, name) != getattr(TrainSettings, name):
+                raise InputError(f"--{name.replace('_', '-')} applies only with --finetune.")
+
+
+_FOR_FINETUNING = ("from_scratch", "image_size", "step_groups", "optimiser", "learning_rate", "passes", "folds")
+_PRESETS: dict[Preset, dict[str, Any]] = {
+    Preset.PAPER: {
+        "finetune": True,
+        "backbone": "timm/vgg16.tv_in1k",
+        "attention_over": AttentionOver.PICTURE,
+        "optimiser": Optimiser.SGD,
+        "learning_rate": 0.001,
+        "passes": 3.0,
+    }
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExperimentSettings:
+    noise: tuple[int, ...] = (20, 40, 60)  # per cent; 0 leaves the pictures as they are
+    group_sizes: tuple[int, ...] = (2, 3, 4)
+    seeds: int = 1
+
+    def __post_init__(self) -> None:
+        for name, low, high in (("noise", 0, 90), ("group_sizes", 2, MAX_GROUP_SIZE)):
+            object.__setattr__(self, name, tuple(dict.fromkeys(getattr(self, name))))
+            for value in getattr(self, name):
+                require_between(f"--{name.replace('_', '-')}", value, low, high)
+        require_between("--seeds", self.seeds, 1, 100)
 
 
 @dataclass(frozen=True, kw_only=True)

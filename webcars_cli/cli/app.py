@@ -1,5 +1,6 @@
 """The commands. Each tidies its flags, makes a library call and prints the result."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,13 +9,15 @@ from typer import Argument, Option
 
 import webcars_cli as api
 
-from ..settings import CrawlSettings, RerankSettings, Role, TrainSettings, WebSettings
+from ..settings import CrawlSettings, ExperimentSettings, RerankSettings, Role, TrainSettings, WebSettings
 from . import options as opt
-from .session import Session
+from .binding import with_flags
+from .session import DemoSession, Session
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 report = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Measure the ranking or the classifier.")
 app.add_typer(report, name="report")
+flags = with_flags(opt.GROUPS)
 
 
 def _show_version(asked: bool) -> None:
@@ -38,189 +41,137 @@ def webcars(
 
 
 @app.command()
+@flags
 def crawl(
     categories: Annotated[list[str], Argument(metavar="FILE|NAME...", help="Names, or files that list them.")],
-    source: opt.Source = CrawlSettings.source,
-    endpoint: opt.Endpoint = None,
-    per_category: opt.PerCategory = CrawlSettings.per_category,
-    negatives: Annotated[bool, Option("--negatives", help="The names are queries for the negative class.")] = False,
-    contact: opt.Contact = None,
-    allow_private: opt.AllowPrivate = False,
-    workspace: opt.Workspace = opt.DEFAULT_WORKSPACE,
-    json: opt.Json = False,
+    settings: CrawlSettings,
+    web: WebSettings,
+    session: Session,
 ) -> None:
     """Search for each category and download the pictures."""
-    session = Session(workspace, json)
 
     def work(web: WebSettings) -> object:
-        settings = CrawlSettings(
-            source=source, endpoint=endpoint, per_category=per_category, negatives=negatives, web=web
-        )
-        return api.crawl(workspace, categories, settings, progress=session.progress)
+        return api.crawl(session.workspace, categories, replace(settings, web=web), progress=session.progress)
 
-    session.finish(session.on_the_web(work, contact, allow_private))
+    session.finish(session.on_the_web(work, web))
 
 
 @app.command("import")
+@flags
 def import_(
-    path: Annotated[Path, Argument(help="Category folders, or a table with category and path or url.")],
+    path: Annotated[Path, Argument(help="Category folders, a table of paths or URLs, or img2dataset's output.")],
+    web: WebSettings,
+    session: Session,
     role: Annotated[Role, Option("--as", case_sensitive=False, help="What the pictures are for.")] = Role.TRAIN,
-    contact: opt.Contact = None,
-    allow_private: opt.AllowPrivate = False,
-    workspace: opt.Workspace = opt.DEFAULT_WORKSPACE,
-    json: opt.Json = False,
 ) -> None:
     """Take in pictures that you already have."""
-    session = Session(workspace, json)
 
     def work(web: WebSettings) -> object:
-        return api.import_pictures(workspace, path, role, web, progress=session.progress)
+        return api.import_pictures(session.workspace, path, role, web, progress=session.progress)
 
-    session.finish(session.on_the_web(work, contact, allow_private))
+    session.finish(session.on_the_web(work, web))
 
 
 @app.command()
+@flags
 def dedupe(
+    session: Session,
     against: Annotated[
         list[Path] | None,
-        Option(
-            metavar="PATH",
-            help="Also exclude what is in this folder, such as ImageNet. Repeatable; remembered.",
-        ),
+        Option(metavar="PATH", help="Also exclude what is in ImageNet or another reference. Repeatable; remembered."),
     ] = None,
-    workspace: opt.Workspace = opt.DEFAULT_WORKSPACE,
-    json: opt.Json = False,
 ) -> None:
     """Group copies, and exclude what is in a reference or the test set."""
-    session = Session(workspace, json)
-    session.finish(api.dedupe(workspace, against or (), progress=session.progress))
+    session.finish(api.dedupe(session.workspace, against or (), progress=session.progress))
 
 
 @app.command()
-def train(
-    method: opt.Variant = TrainSettings.method,
-    group_size: opt.GroupSize = TrainSettings.group_size,
-    attention_over: opt.Attention = TrainSettings.attention_over,
-    backbone: opt.Backbone = TrainSettings.backbone,
-    epochs: opt.Epochs = TrainSettings.epochs,
-    device: opt.Device = TrainSettings.device,
-    seed: opt.Seed = TrainSettings.seed,
-    unwanted: opt.Unwanted = None,
-    no_unwanted: opt.NoUnwanted = False,
-    workspace: opt.Workspace = opt.DEFAULT_WORKSPACE,
-    json: opt.Json = False,
-) -> None:
+@flags
+def train(settings: TrainSettings, session: Session) -> None:
     """Fit the noise-robust model, and score every picture."""
-    settings = TrainSettings(
-        method=method,
-        group_size=group_size,
-        attention_over=attention_over,
-        backbone=backbone,
-        epochs=epochs,
-        device=device,
-        seed=seed,
-        unwanted=tuple(unwanted or ()),
-        builtin_unwanted=not no_unwanted,
-    )
-    session = Session(workspace, json)
-    session.finish(api.train(workspace, settings, progress=session.progress))
+    session.finish(api.train(session.workspace, settings, progress=session.progress))
 
 
 @app.command()
+@flags
 def rerank(
+    settings: RerankSettings,
+    session: Session,
     export_clean: Annotated[bool, Option("--export-clean", help="Also write the clean data set.")] = False,
     out: opt.Out = None,
-    rank_by: opt.Ranking = RerankSettings.rank_by,
-    threshold: opt.Threshold = RerankSettings.threshold,
-    top: opt.Top = None,
-    move_misfiled: opt.MoveMisfiled = False,
-    workspace: opt.Workspace = opt.DEFAULT_WORKSPACE,
-    json: opt.Json = False,
 ) -> None:
     """Rank and cut each category into the manifest."""
-    settings = RerankSettings(rank_by=rank_by, threshold=threshold, top=top, move_misfiled=move_misfiled)
-    session = Session(workspace, json)
-    result = api.rerank(workspace, settings, progress=session.progress)
-    export = api.export_clean(workspace, out, progress=session.progress) if export_clean or out else None
+    result = api.rerank(session.workspace, settings, progress=session.progress)
+    export = api.export_clean(session.workspace, out, progress=session.progress) if export_clean or out else None
     session.finish(result, export=export)
 
 
 @report.command("map")
-def report_map(
-    truth: opt.Truth = None,
-    seed: opt.Seed = 0,
-    device: opt.Device = TrainSettings.device,
-    workspace: opt.Workspace = opt.DEFAULT_WORKSPACE,
-    json: opt.Json = False,
-) -> None:
-    """Mean average precision of the ranking: by your verdicts, or else on planted noise."""
-    session = Session(workspace, json)
-    session.finish(api.report_map(workspace, truth, seed=seed, device=device, progress=session.progress))
+@flags
+def report_map(session: Session, truth: opt.Truth = None, seed: opt.Seed = 0, device: opt.Device = "auto") -> None:
+    """Mean average precision of the ranking: by your verdicts or audit, or else on planted noise."""
+    session.finish(api.report_map(session.workspace, truth, seed=seed, device=device, progress=session.progress))
 
 
 @report.command("accuracy")
-def report_accuracy(
-    device: opt.Device = TrainSettings.device,
-    workspace: opt.Workspace = opt.DEFAULT_WORKSPACE,
-    json: opt.Json = False,
-) -> None:
+@flags
+def report_accuracy(session: Session, device: opt.Device = "auto") -> None:
     """Accuracy of the trained classifier on the pictures imported --as test."""
-    session = Session(workspace, json)
-    session.finish(api.report_accuracy(workspace, device=device, progress=session.progress))
+    session.finish(api.report_accuracy(session.workspace, device=device, progress=session.progress))
+
+
+@report.command("experiments")
+@flags
+def report_experiments(design: ExperimentSettings, training: TrainSettings, session: Session) -> None:
+    """Run the paper's experiments: six variants and several group sizes, with planted or real noise."""
+    session.show(api.report_experiments(session.workspace, design, training, progress=session.progress))
 
 
 @app.command()
-def status(workspace: opt.Workspace = opt.DEFAULT_WORKSPACE, json: opt.Json = False) -> None:
+@flags
+def predict(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Pictures, or folders of them.")],
+    session: Session,
+    top: Annotated[int, Option("--top", "--top-k", metavar="K", help="Categories to list for each picture.")] = 3,
+    device: opt.Device = "auto",
+) -> None:
+    """Classify new pictures with the trained model."""
+    session.show(api.predict(session.workspace, paths, top=top, device=device, progress=session.progress))
+
+
+@app.command()
+@flags
+def status(session: Session) -> None:
     """Counts by category and by fate, and what to run next."""
-    Session(workspace, json).finish(api.status(workspace))
+    session.finish(api.status(session.workspace))
 
 
 @app.command()
+@flags
 def run(
     inputs: Annotated[
-        list[str],
-        Argument(metavar="FILE|NAME...|FOLDER", help="Names or lists to crawl; pictures to import."),
+        list[str], Argument(metavar="FILE|NAME...|FOLDER", help="Names or lists to crawl; pictures to import.")
     ],
-    source: opt.Source = CrawlSettings.source,
-    endpoint: opt.Endpoint = None,
-    per_category: opt.PerCategory = CrawlSettings.per_category,
-    contact: opt.Contact = None,
-    allow_private: opt.AllowPrivate = False,
-    backbone: opt.Backbone = TrainSettings.backbone,
-    device: opt.Device = TrainSettings.device,
-    seed: opt.Seed = TrainSettings.seed,
-    unwanted: opt.Unwanted = None,
-    no_unwanted: opt.NoUnwanted = False,
-    threshold: opt.Threshold = RerankSettings.threshold,
-    top: opt.Top = None,
+    crawling: CrawlSettings,
+    web: WebSettings,
+    training: TrainSettings,
+    cutting: RerankSettings,
+    session: Session,
     out: opt.Out = None,
     truth: opt.Truth = None,
-    workspace: opt.Workspace = opt.DEFAULT_WORKSPACE,
-    json: opt.Json = False,
 ) -> None:
     """Do every stage in one go. Run again, it does only what is left."""
-    phrases = tuple(unwanted or ())
-    training = TrainSettings(
-        backbone=backbone, device=device, seed=seed, unwanted=phrases, builtin_unwanted=not no_unwanted
-    )
-    cutting = RerankSettings(threshold=threshold, top=top)
-    session = Session(workspace, json)
 
     def work(web: WebSettings) -> object:
-        crawling = CrawlSettings(source=source, endpoint=endpoint, per_category=per_category, web=web)
-        return api.run(workspace, inputs, crawling, training, cutting, out=out, truth=truth, progress=session.progress)
+        settings = replace(crawling, web=web), training, cutting
+        return api.run(session.workspace, inputs, *settings, out=out, truth=truth, progress=session.progress)
 
-    session.finish(session.on_the_web(work, contact, allow_private))
+    session.finish(session.on_the_web(work, web))
 
 
 @app.command()
-def demo(
-    backbone: opt.Backbone = TrainSettings.backbone,
-    device: opt.Device = TrainSettings.device,
-    workspace: opt.Workspace = opt.DEMO_WORKSPACE,
-    json: opt.Json = False,
-) -> None:
+@flags
+def demo(session: DemoSession, backbone: opt.Backbone = TrainSettings.backbone, device: opt.Device = "auto") -> None:
     """Run the whole job on a small drawn collection. Needs no search service, key or data."""
-    session = Session(workspace, json)
-    result = api.demo(workspace, TrainSettings(backbone=backbone, device=device), progress=session.progress)
+    result = api.demo(session.workspace, TrainSettings(backbone=backbone, device=device), progress=session.progress)
     session.finish(result, closing="These are drawings: the figures say nothing about photos.")

@@ -1,49 +1,94 @@
-"""Flags that several commands share."""
+"""The flags of each settings record, and those that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from ..settings import AttentionOver, Method, RankBy
+from ..settings import (
+    AttentionOver,
+    CrawlSettings,
+    ExperimentSettings,
+    Method,
+    Optimiser,
+    Preset,
+    RankBy,
+    RerankSettings,
+    TrainSettings,
+    WebSettings,
+)
+from .binding import FlagGroup
+from .session import DemoSession, Session
 
-DEFAULT_WORKSPACE = Path("webcars-data")
-DEMO_WORKSPACE = Path("webcars-demo")
 
-Workspace = Annotated[
-    Path, Option("--workspace", envvar="WEBCARS_WORKSPACE", metavar="DIR", help="Where the work is kept.")
-]
-Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+def _flag(kind: Any, text: str, *names: str, **options: Any) -> Any:
+    return Annotated[kind, Option(*names, help=text, case_sensitive=False, **options)]
 
-Source = Annotated[str, Option(help="The search service.")]
-Endpoint = Annotated[str | None, Option(metavar="URL", help="Another address for the service's API.")]
-PerCategory = Annotated[int, Option(metavar="N", help="Distinct pictures wanted in each category.")]
-Contact = Annotated[
-    str | None,
-    Option(envvar="WEBCARS_CONTACT", help="Your e-mail address or home page, sent to sites. Remembered."),
-]
-AllowPrivate = Annotated[bool, Option("--allow-private", help="Also reach private and loopback addresses.")]
 
-Variant = Annotated[Method, Option("--method", case_sensitive=False, help="The paper's variant to fit.")]
-GroupSize = Annotated[int, Option(metavar="K", help="Pictures in a training group.")]
-Attention = Annotated[
-    AttentionOver, Option(case_sensitive=False, help="What attention is normalised over. The paper: picture.")
-]
+def _training(preset: Preset | None = None, **given: Any) -> TrainSettings:
+    return TrainSettings.from_preset(preset, **given) if preset else TrainSettings(**given)
+
+
 Backbone = Annotated[str, Option(metavar="NAME", help="As timm or Hugging Face names it, or a folder.")]
-Epochs = Annotated[int, Option(metavar="N", help="How long the head trains.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
-Unwanted = Annotated[
-    list[str] | None,
-    Option(metavar="PHRASE", help="A kind of picture to drop; {} stands for the category. Repeatable."),
-]
-NoUnwanted = Annotated[bool, Option("--no-unwanted", help="Leave out the built-in unwanted phrases.")]
-
-Ranking = Annotated[RankBy, Option(case_sensitive=False, help="What orders each category.")]
-Threshold = Annotated[float, Option(metavar="P", help="The least score that belongs. Higher is stricter.")]
-Top = Annotated[int | None, Option(metavar="N", help="Keep at most the best N of each category.")]
-MoveMisfiled = Annotated[
-    bool, Option("--move-misfiled", help="Move confidently misfiled pictures to their suggested category.")
-]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Export here, not to clean/ in the workspace.")]
 Truth = Annotated[Path | None, Option(metavar="FILE", help="Verdicts to measure by: path or url, category, verdict.")]
+
+_SESSION = {
+    "workspace": _flag(Path, "Where the work is kept.", envvar="WEBCARS_WORKSPACE", metavar="DIR"),
+    "as_json": _flag(bool, "Print the result as JSON.", "--json"),
+}
+_WEB = {
+    "contact": _flag(
+        str | None, "Your e-mail address or home page, sent to sites. Remembered.", envvar="WEBCARS_CONTACT"
+    ),
+    "allow_private": _flag(bool, "Also reach private and loopback addresses.", "--allow-private"),
+}
+_CRAWL = {
+    "source": _flag(str, "The search service."),
+    "endpoint": _flag(str | None, "Another address for the service's API.", metavar="URL"),
+    "per_category": _flag(int, "Distinct pictures wanted in each category.", metavar="N"),
+    "negatives": _flag(bool, "The names are queries for the negative class.", "--negatives"),
+}
+_TRAIN = {
+    "method": _flag(Method, "The paper's variant to fit."),
+    "group_size": _flag(int, "Pictures in a training group.", metavar="K"),
+    "attention_over": _flag(AttentionOver, "What attention is normalised over. The paper: picture."),
+    "backbone": Backbone,
+    "epochs": _flag(int, "How long to train.", metavar="N"),
+    "device": Device,
+    "seed": Seed,
+    "unwanted": _flag(list[str], "A kind of picture to drop; {} is the category. Repeatable.", metavar="PHRASE"),
+    "builtin_unwanted": _flag(bool, "Leave out the built-in unwanted phrases.", " /--no-unwanted", show_default=False),
+    "preset": _flag(Preset | None, "The paper's VGG-16 recipe. Other flags override it."),
+    "finetune": _flag(bool, "Train the backbone too. The flags below need it.", "--finetune"),
+    "from_scratch": _flag(bool, "Start from random weights.", "--from-scratch"),
+    "image_size": _flag(int | None, "The side of a training crop, if not the backbone's own.", metavar="PX"),
+    "step_groups": _flag(int, "Groups in a step, over all processes.", metavar="N"),
+    "optimiser": _flag(Optimiser, "The paper: sgd."),
+    "learning_rate": _flag(float, "The backbone's highest rate.", metavar="RATE"),
+    "passes": _flag(float, "Passes over the pictures in an epoch.", metavar="N"),
+    "folds": _flag(int, "With 2 or more, score each picture by a model that never saw it.", metavar="N"),
+}
+_EXPERIMENTS = {
+    "noise": _flag(list[int], "Per cent of planted noise; 0 is the crawl as it is. Repeatable.", metavar="N"),
+    "group_sizes": _flag(list[int], "A group size to try RGT+AT+R with. Repeatable.", metavar="K"),
+    "seeds": _flag(int, "Runs to average over.", metavar="N"),
+}
+_RERANK = {
+    "rank_by": _flag(RankBy, "What orders each category."),
+    "threshold": _flag(float, "The least score that belongs. Higher is stricter.", metavar="P"),
+    "top": _flag(int | None, "Keep at most the best N of each category.", metavar="N"),
+    "move_misfiled": _flag(bool, "Move confidently misfiled pictures to their suggested category.", "--move-misfiled"),
+}
+
+GROUPS: dict[type, FlagGroup] = {
+    Session: FlagGroup(Session, _SESSION),
+    DemoSession: FlagGroup(DemoSession, _SESSION),
+    WebSettings: FlagGroup(WebSettings, _WEB),
+    CrawlSettings: FlagGroup(CrawlSettings, _CRAWL),
+    TrainSettings: FlagGroup(_training, _TRAIN),
+    ExperimentSettings: FlagGroup(ExperimentSettings, _EXPERIMENTS),
+    RerankSettings: FlagGroup(RerankSettings, _RERANK),
+}

@@ -4,47 +4,66 @@ import os
 import shlex
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import typer
 
 from ..errors import MissingContactError
+from ..progress import Progress
 from ..settings import WebSettings
-from .options import DEFAULT_WORKSPACE
 
 
+@dataclass(frozen=True)
 class Session:
     """Its imports wait for a command to run, so that `--help` stays quick."""
 
-    def __init__(self, workspace: Path, as_json: bool) -> None:
+    workspace: Path = Path("webcars-data")
+    as_json: bool = False
+
+    @cached_property
+    def progress(self) -> Progress:
         from .bars import terminal_progress
 
-        self.progress = terminal_progress()
-        self._workspace = workspace
-        self._as_json = as_json
+        return terminal_progress()
 
-    def on_the_web(self, work: Callable[[WebSettings], object], contact: str | None, allow_private: bool) -> object:
+    def on_the_web(self, work: Callable[[WebSettings], object], web: WebSettings) -> object:
         try:
-            return work(WebSettings(contact=contact, allow_private=allow_private))
+            return work(web)
         except MissingContactError:
             if not (sys.stdin and sys.stdin.isatty()):
                 raise
         answer = typer.prompt("Sites ask crawlers for a contact. Your e-mail address or home page", err=True)
-        return work(WebSettings(contact=answer, allow_private=allow_private))
+        return work(replace(web, contact=answer))
 
-    def finish(self, result: object, *, closing: str | None = None, **further: object) -> None:
-        from ..stages.status import next_command
+    def show(self, result: object, **further: object) -> None:
         from . import output
         from .summaries import show
 
-        command = next_command(self._workspace)
-        if command and self._workspace != Path(os.environ.get("WEBCARS_WORKSPACE") or DEFAULT_WORKSPACE):
-            command += f" --workspace {shlex.quote(str(self._workspace))}"
-        if self._as_json:
-            output.show_json(result, **further, next=command)
+        if self.as_json:
+            output.show_json(result, **further)
             return
         for part in (result, *further.values()):
             show(part)
+
+    def finish(self, result: object, *, closing: str | None = None, **further: object) -> None:
+        """Show the result, and what to run next."""
+        from ..stages.status import Status, next_command
+        from .output import say
+
+        command = result.next if isinstance(result, Status) else next_command(self.workspace)
+        if command and self.workspace != Path(os.environ.get("WEBCARS_WORKSPACE") or Session.workspace):
+            command += f" --workspace {shlex.quote(str(self.workspace))}"
+        if self.as_json:
+            self.show(result, **further, next=command)
+            return
+        self.show(result, **further)
         if closing:
-            output.say(closing)
-        output.say(f"Next: {command}" if command else "Nothing is left to run.", style="bold")
+            say(closing)
+        say(f"Next: {command}" if command else "Nothing is left to run.", style="bold")
+
+
+@dataclass(frozen=True)
+class DemoSession(Session):
+    workspace: Path = Path("webcars-demo")

@@ -9,8 +9,10 @@ from .output import say, show_table
 
 if TYPE_CHECKING:
     from ..stages.dedupe import DedupeResult
+    from ..stages.experiments import Experiments
     from ..stages.export import ExportResult
     from ..stages.fetch import Intake
+    from ..stages.predict import Predictions
     from ..stages.report_accuracy import AccuracyReport
     from ..stages.report_map import MapReport
     from ..stages.rerank import RerankResult
@@ -62,6 +64,10 @@ def _train(result: TrainResult) -> None:
         say(f"Negatives: {result.mined_negatives:,} from the crawl, {result.given_negatives:,} of yours.")
     elif result.method.regularises:
         say("The regulariser was off: there were too few negatives. Add some with --negatives or --as negative.")
+    if result.history:
+        rows = [(entry.epoch, f"{entry.loss:.3f}", _percent(entry.accuracy)) for entry in result.history]
+        show_table(("Epoch", "Loss", "Training groups right"), rows, numeric=range(3))
+        say(f"Plotted in {result.plot}")
     for note in result.notes:
         say(note, style="yellow")
 
@@ -109,6 +115,36 @@ def _accuracy(result: AccuracyReport) -> None:
     say(f"Accuracy: {result.accuracy:.1%} on {_count(result.pictures, 'test picture')}.")
 
 
+def _experiments(result: Experiments) -> None:
+    levels = sorted({row.noise for row in result.rows})
+    for figure, title in (("accuracy", "Test accuracy"), ("map", "MAP")):
+        cells: dict[str, dict[int, float]] = {}
+        for row in result.rows:
+            if (value := getattr(row, figure)) is not None:
+                name = row.method.upper() + (f", K = {row.group_size}" if row.method.groups else "")
+                cells.setdefault(name, {})[row.noise] = value
+        if cells:
+            headers = (title, *(f"{level}% noise" if level else "As crawled" for level in levels))
+            rows = [(name, *(_percent(found.get(level), 2) for level in levels)) for name, found in cells.items()]
+            show_table(headers, rows, numeric=range(1, len(headers)))
+    say(
+        f"Means over {_count(result.seeds, 'seed')}. MAP ranks the training pictures by class score, as the paper does."
+    )
+    say(f"Accuracy by group size: {result.plot}" if result.plot else "For accuracy, import a test set --as test.")
+
+
+def _predictions(result: Predictions) -> None:
+    rows = [
+        (
+            picture.path,
+            f"unreadable: {picture.error}" if picture.error else picture.category or "none of these",
+            ", ".join(f"{guess.category} {guess.probability:.0%}" for guess in picture.top),
+        )
+        for picture in result.pictures
+    ]
+    show_table(("Picture", "Category", "Likeliest"), rows)
+
+
 def _status(result: Status) -> None:
     if not result.categories:
         say(f"There is nothing in {result.workspace} yet.")
@@ -154,6 +190,8 @@ _SUMMARIES: dict[str, Callable[[Any], None]] = {
     "ExportResult": _export,
     "MapReport": _map,
     "AccuracyReport": _accuracy,
+    "Experiments": _experiments,
+    "Predictions": _predictions,
     "Status": _status,
     "RunResult": _run,
 }

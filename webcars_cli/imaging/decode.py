@@ -29,15 +29,25 @@ EXTENSIONS = {
 }
 PLAIN_FORMATS = {"JPEG", "PNG", "WEBP"}
 
+Picture = bytes | Path | Image.Image
+
 register_heif_opener()
 # MAX_PIXELS is the limit here; Pillow would warn about large photos that are under it.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
-def open_picture(source: bytes | Path, *, at_least: int | None = None) -> Image.Image:
+def open_picture(source: Picture, *, at_least: int | None = None) -> Image.Image:
     """Decode to RGB. With `at_least`, a JPEG may come back smaller, but no side under that many pixels."""
+    if isinstance(source, Image.Image):
+        return _as_shown(source.copy(), None)
     with _opened(source) as image:
         return _as_shown(image, at_least)
+
+
+def squashed(source: Picture, size: tuple[int, int]) -> np.ndarray:
+    """The whole picture at (height, width): a crop could hide what makes it junk."""
+    picture = open_picture(source, at_least=max(size))
+    return np.asarray(picture.resize(size[::-1], Image.Resampling.BILINEAR))
 
 
 def inspect_picture(data: bytes) -> PictureInfo:

@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
 from ..errors import ModelError
-from ..imaging.decode import open_picture
 from ..records import Features
 from .device import fastest_precision
 from .networks import Network, TransformersNetwork, load_network
@@ -48,24 +45,22 @@ class Backbone:
         network.vision.to(self.device, self.dtype)
         return network
 
-    def prepare(self, path: Path) -> np.ndarray:
-        """The whole picture, squashed to the input size: a crop could hide what makes it junk."""
-        height, width = self.network.size
-        picture = open_picture(path, at_least=max(height, width))
-        return np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR))
-
     @torch.inference_mode()
+    def see(self, prepared: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
+        """Pooled embeddings and full feature maps, of pictures that are `squashed` to the network's size."""
+        pixels = self.network.normalise(torch.from_numpy(np.stack(prepared)).to(self.device))
+        pooled, feature_map = self.network.see(pixels.to(self.dtype))
+        return pooled.float(), feature_map.float()
+
     def embed(self, prepared: Sequence[np.ndarray]) -> np.ndarray:
         """One row a picture; `unpack` reads them."""
         try:
-            pixels = torch.from_numpy(np.stack(prepared)).to(self.device).permute(0, 3, 1, 2) / 255
-            mean, std = (pixels.new_tensor(v).view(3, 1, 1) for v in (self.network.mean, self.network.std))
-            pooled, feature_map = self.network.see(((pixels - mean) / std).to(self.dtype))
+            seen = self.see(prepared)
         except torch.OutOfMemoryError as error:
             if len(prepared) == 1:
                 raise ModelError(f"{self.device} is out of memory. Free some, or use --device cpu.") from error
         else:
-            rows = pack(pooled.float(), feature_map.float())
+            rows = pack(*seen)
             if not np.isfinite(rows).all():
                 raise ModelError(f"{self.weights.name} overflows in {self.dtype}. Use --device cpu.")
             return rows
@@ -83,15 +78,25 @@ def pack(pooled: Tensor, feature_map: Tensor) -> np.ndarray:
     """Join the unit-length embedding to a small grid whose positions have unit length on average."""
     if feature_map.device.type == "mps":
         feature_map = feature_map.cpu()  # MPS pools only to sizes that divide the input's
-    grid = functional.adaptive_avg_pool2d(feature_map, GRID_SIDE).flatten(2).transpose(1, 2)
-    grid = (grid @ _projection(grid.shape[2]).to(grid.device)).flatten(1)
+    grid = _projected(functional.adaptive_avg_pool2d(feature_map, GRID_SIDE)).flatten(1)
     parts = functional.normalize(pooled, dim=1).cpu(), GRID_SIDE * functional.normalize(grid, dim=1).cpu()
     return torch.cat(parts, dim=1).half().numpy()
 
 
+def full_grid(feature_map: Tensor) -> np.ndarray:
+    """Every position of each map (pictures, positions, channels), on the scale of `pack`'s grid."""
+    feature_map = feature_map.cpu()
+    small, full = _projected(functional.adaptive_avg_pool2d(feature_map, GRID_SIDE)), _projected(feature_map)
+    return (GRID_SIDE * full / small.norm(dim=(1, 2), keepdim=True)).numpy()
+
+
 def unpack(rows: np.ndarray) -> Features:
     grid = rows[:, -_GRID_VALUES:].reshape(len(rows), GRID_SIDE**2, GRID_CHANNELS)
-    return Features(rows[:, :-_GRID_VALUES].astype(np.float32), grid)
+    return Features(rows[:, :-_GRID_VALUES], grid)
+
+
+def _projected(feature_map: Tensor) -> Tensor:
+    return feature_map.flatten(2).transpose(1, 2) @ _projection(feature_map.shape[1]).to(feature_map.device)
 
 
 @lru_cache

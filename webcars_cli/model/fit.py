@@ -1,53 +1,46 @@
 """Training and applying the head on cached features."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..records import Features
 from ..settings import TrainSettings
 from .head import REGULARISER_WEIGHT, Head, regulariser
-from .sampling import GroupSampler
+from .sampling import GroupSampler, Lesson
 
 LEAST_GROUPS = 128  # in a step
 LEAST_STEPS = 10  # in an epoch, however few the pictures
+MOST_STEPS = 150  # by then each category has given 300 groups, and a linear head gains little from more
 SHARED_SCALE = 4.0  # the pooled embedding carries more than the grid
 CLASSIFIER_RATE = 0.01  # times the categories, since each is in that many fewer groups
 CLASSIFIER_DECAY = 3.0  # over the pictures, so that more of them earn a sharper fit
 DETECTOR_RATE = 0.3
 DETECTOR_DECAY = 0.005
-_BLOCK = 8192
 
 
 class DeviceFeatures:
-    """Features moved to the device once, for all the heads that use them."""
+    """Whitened embeddings and their grids, moved to the device once for all the heads that use them."""
 
-    def __init__(self, features: Features, device: torch.device) -> None:
+    def __init__(self, whitened: np.ndarray, grid: np.ndarray, grid_mean: np.ndarray, device: torch.device) -> None:
         self.device = device
-        self.shared = torch.from_numpy(features.pooled).to(device)
-        self.local = torch.from_numpy(features.grid).to(device)
+        # What does not fit on a GPU stays behind, and goes over a step at a time.
+        fits = device.type != "cuda" or whitened.nbytes + grid.nbytes < torch.cuda.mem_get_info(device)[0] / 2
+        self._shared, self._local = (torch.from_numpy(part).to(device if fits else "cpu") for part in (whitened, grid))
+        self._local_mean = torch.from_numpy(grid_mean).to(device)
 
     def take(self, groups: np.ndarray) -> tuple[Tensor, Tensor]:
-        rows = torch.from_numpy(groups).to(self.device)
-        return self.shared[rows] * SHARED_SCALE, self.local[rows].float()
+        rows = torch.from_numpy(groups).to(self._shared.device).flatten()
+        shared, local = (
+            part.index_select(0, rows).to(self.device).float().unflatten(0, groups.shape)
+            for part in (self._shared, self._local)
+        )
+        return shared.mul_(SHARED_SCALE), local.sub_(self._local_mean)
 
     def new_head(self, categories: int, settings: TrainSettings) -> Head:
-        attention_over = settings.attention_over if settings.method.attends else None
-        return Head(self.shared.shape[-1], self.local.shape[-1], categories, attention_over).to(self.device)
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """What a head learns from, as rows of the features."""
-
-    categories: int
-    labels: np.ndarray
-    weights: np.ndarray  # how often each is drawn as an example of its label; may be zero
-    negatives: list[np.ndarray]  # each pool is drawn from equally, so that a large one does not drown a small one
+        return Head(self._shared.shape[-1], self._local.shape[-1], categories, settings.attention).to(self.device)
 
 
 def fit_head(features: DeviceFeatures, lesson: Lesson, settings: TrainSettings, rng: np.random.Generator) -> Head:
@@ -55,10 +48,10 @@ def fit_head(features: DeviceFeatures, lesson: Lesson, settings: TrainSettings, 
     pictures = np.count_nonzero(lesson.weights)
     if not pictures:
         return head
-    size = settings.group_size if settings.method.groups else 1
+    size = settings.pictures_per_group
     groups = max(LEAST_GROUPS, 2 * lesson.categories)
-    steps = settings.epochs * max(LEAST_STEPS, math.ceil(pictures / (groups * size)))
-    examples = GroupSampler(lesson.labels, lesson.weights, rng)
+    steps = settings.epochs * min(max(LEAST_STEPS, math.ceil(pictures / (groups * size))), MOST_STEPS)
+    examples = GroupSampler(lesson.labels, lesson.weights)
     pools = [pool for pool in lesson.negatives if len(pool) and settings.method.regularises]
 
     classifier = {"lr": CLASSIFIER_RATE * lesson.categories, "weight_decay": CLASSIFIER_DECAY / pictures}
@@ -70,7 +63,7 @@ def fit_head(features: DeviceFeatures, lesson: Lesson, settings: TrainSettings, 
     )
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for _ in range(steps):
-        drawn, labels = examples.draw(groups, size)
+        drawn, labels = examples.draw(groups, size, rng)
         logits, u = head(*features.take(drawn))
         loss = functional.cross_entropy(logits, torch.from_numpy(labels).to(features.device))
         if pools:
@@ -86,8 +79,6 @@ def fit_head(features: DeviceFeatures, lesson: Lesson, settings: TrainSettings, 
 
 @torch.inference_mode()
 def apply_head(head: Head, features: DeviceFeatures, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each picture on its own: its logits, and the detector's strongest response."""
-    outputs = [head(*features.take(block[:, None])) for block in np.array_split(rows, len(rows) // _BLOCK + 1)]
-    logits = torch.cat([logits for logits, _ in outputs])
-    responses = torch.cat([u.amax(dim=(1, 2)) for _, u in outputs])
-    return logits.cpu().numpy(), responses.cpu().numpy()
+    """Each picture on its own: its logits, and the detector's response at each position."""
+    logits, u = head(*features.take(rows[:, None]))
+    return logits.cpu().numpy(), u[:, 0].cpu().numpy()

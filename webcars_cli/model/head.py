@@ -28,7 +28,7 @@ def pool(shared: Tensor, local: Tensor, weights: Tensor) -> Tensor:
     return torch.cat([pooled_shared, torch.einsum("gkp,gkpc->gc", weights, local)], dim=1)
 
 
-def regulariser(u: Tensor, sign: float) -> Tensor:
+def regulariser(u: Tensor, sign: float | Tensor) -> Tensor:
     """Each group's hinge on its strongest position; `sign` is +1 for a category and -1 for negatives."""
     return functional.relu(1 - sign * u.amax(dim=(1, 2)))
 

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,25 +25,38 @@ class Network:
     def see(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         raise NotImplementedError
 
+    def feature_map(self, pictures: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def normalise(self, pictures: Tensor) -> Tensor:
+        """From bytes (B, H, W, 3) to the network's input, which stays channels-last in memory."""
+        mean, std = _constants(tuple(self.mean), tuple(self.std), pictures.device)
+        return ((pictures / 255 - mean) / std).permute(0, 3, 1, 2)
+
 
 class TimmNetwork(Network):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, pretrained: bool) -> None:
         import timm
 
-        self.vision = timm.create_model(f"local-dir:{folder}", pretrained=True).eval()
+        self.vision = timm.create_model(f"local-dir:{folder}", pretrained=pretrained).eval()
         config = timm.data.resolve_model_data_config(self.vision)
         self.size, self.mean, self.std = config["input_size"][1:], config["mean"], config["std"]
 
     def see(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         features = self.vision.forward_features(pictures)
-        pooled = self.vision.forward_head(features, pre_logits=True)
+        return self.vision.forward_head(features, pre_logits=True), self._laid_out(features)
+
+    def feature_map(self, pictures: Tensor) -> Tensor:
+        return self._laid_out(self.vision.forward_features(pictures))
+
+    def _laid_out(self, features: Tensor) -> Tensor:
         if features.ndim == 4 and features.shape[1] != self.vision.num_features:
             features = features.permute(0, 3, 1, 2)
-        return pooled, _as_map(features)
+        return _as_map(features)
 
 
 class TransformersNetwork(Network):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, pretrained: bool) -> None:
         import transformers
 
         transformers.logging.set_verbosity_error()
@@ -57,6 +70,8 @@ class TransformersNetwork(Network):
         self._has_pooler = not any(key.startswith("pooler.") for key in untrained)
         if any(not key.startswith("pooler.") for key in untrained):
             raise ModelError(f"The weights in {folder} do not cover the whole model.")
+        if not pretrained:
+            self._model = transformers.AutoModel.from_config(self._model.config)
         self.vision = getattr(self._model, "vision_model", self._model).eval()
         config = json.loads((folder / PREPROCESSING).read_bytes())
         size = config.get("crop_size") or config["size"]
@@ -67,6 +82,9 @@ class TransformersNetwork(Network):
         output = self.vision(pixel_values=pictures)
         pooled = output.pooler_output.flatten(1) if self._has_pooler else output.last_hidden_state[:, 0]
         return pooled, _as_map(output.last_hidden_state)
+
+    def feature_map(self, pictures: Tensor) -> Tensor:
+        return _as_map(self.vision(pixel_values=pictures).last_hidden_state)
 
     def read(self, texts: Sequence[str], device: torch.device, dtype: torch.dtype) -> Tensor:
         """Text embeddings, scaled so that their product with a unit picture embedding is a logit."""
@@ -89,14 +107,21 @@ class TransformersNetwork(Network):
         return transformers.AutoTokenizer.from_pretrained(self._folder)
 
 
-def load_network(weights: Weights) -> Network:
+def load_network(weights: Weights, *, pretrained: bool = True) -> Network:
     try:
-        network = (TimmNetwork if weights.is_timm else TransformersNetwork)(weights.folder)
-        with torch.inference_mode():
+        network = (TimmNetwork if weights.is_timm else TransformersNetwork)(weights.folder, pretrained)
+        with torch.no_grad():
             network.see(torch.zeros(1, 3, *network.size))  # some models load, and then want other inputs
     except (OSError, ValueError, LookupError, RuntimeError, TypeError, AttributeError) as error:
         raise ModelError(f"'{weights.name}' does not work as an image backbone: {error}") from error
     return network
+
+
+@cache
+def _constants(mean: tuple[float, ...], std: tuple[float, ...], device: torch.device) -> tuple[Tensor, Tensor]:
+    """Made once: copying them to a GPU at each step would wait for it."""
+    with torch.inference_mode(False):
+        return torch.tensor(mean, device=device), torch.tensor(std, device=device)
 
 
 def _as_map(features: Tensor) -> Tensor:

@@ -1,9 +1,13 @@
 """Pictures under their categories, and the averages by category that scoring is built from."""
 
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
+
+from .blocks import blocks, paired_dots, widened
+
+_MEDIAN_TO_SPREAD = 1.48  # a Gaussian's standard deviation over its median absolute deviation
 
 
 def rows_by_label(labels: np.ndarray) -> dict[int, np.ndarray]:
@@ -27,13 +31,10 @@ class Labelled:
     def members(self) -> list[np.ndarray]:
         return list(rows_by_label(self.labels).values())
 
-    def own(self, values: np.ndarray) -> np.ndarray:
-        """From a matrix of pictures by categories, each picture's value under its own."""
-        return values[self.rows, self.labels]
-
     def sums(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The weighted sum of each category's rows."""
-        return self._membership(weights).T @ values
+        membership = self.membership(weights)
+        return reduce(np.add, (membership[rows].T @ widened(values[rows]) for rows in blocks(len(values))))
 
     def medians(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The weighted median of each category's values."""
@@ -42,19 +43,39 @@ class Labelled:
         ends = cumulative[np.cumsum(self.sizes) - 1]
         return values[order[np.searchsorted(cumulative, ends - np.diff(ends, prepend=0) / 2)]]
 
-    def closeness(self, vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """The cosine of each unit vector to each category's weighted mean, with its own photo left out."""
-        totals = self.sums(vectors, weights)
-        squares = np.square(totals).sum(axis=1)
-        cosines = vectors @ totals.T
-        photos = sparse.csr_array((np.ones(len(self.rows), np.float32), (self.rows, self.copy_groups)))
-        own = (photos @ (photos.T @ self._membership(weights))).tocoo()
-        dots, share = cosines[own.row, own.col], own.data
-        cosines /= np.sqrt(squares) + 1e-9
-        lengths = np.sqrt((squares[own.col] - 2 * share * dots + share**2).clip(min=1e-9))
-        # A category of one picture has nothing left to be close to.
-        cosines[own.row, own.col] = ((dots - share) / lengths).clip(-1, 1) * (self.sizes[own.col] > 1)
-        return cosines
+    def spread(self, values: np.ndarray, weights: np.ndarray) -> float:
+        """How far pictures stand from their category's median."""
+        deviations = np.abs(values - self.medians(values, weights)[self.labels])
+        return _MEDIAN_TO_SPREAD * float(np.quantile(deviations, 0.5, weights=weights, method="inverted_cdf"))
 
-    def _membership(self, weights: np.ndarray) -> sparse.csr_array:
+    def membership(self, weights: np.ndarray) -> sparse.csr_array:
         return sparse.csr_array((weights.astype(np.float32), (self.rows, self.labels)))
+
+
+class Closeness:
+    """The cosine of each unit vector to each category's weighted mean, with its own photo left out."""
+
+    def __init__(self, labelled: Labelled, vectors: np.ndarray, weights: np.ndarray) -> None:
+        self._labelled, self._vectors = labelled, vectors
+        self.totals = labelled.sums(vectors, weights)
+        self._squares = np.square(self.totals).sum(axis=1)
+        photos = sparse.csr_array((np.ones(len(vectors), np.float32), (labelled.rows, labelled.copy_groups)))
+        self._shares = photos @ (photos.T @ labelled.membership(weights))  # of each total, that is the photo itself
+
+    def to(self, asked: np.ndarray) -> np.ndarray:
+        """Each picture's, to the one category in `asked`."""
+        shares = self._shares[self._labelled.rows, asked]
+        return self._cosines(paired_dots(self._vectors, self.totals, asked), shares, asked)
+
+    def to_all(self, rows: slice) -> np.ndarray:
+        dots = widened(self._vectors[rows]) @ self.totals.T
+        own = self._shares[rows].tocoo()
+        left_out = self._cosines(dots[own.row, own.col], own.data, own.col)
+        dots /= np.sqrt(self._squares) + 1e-9
+        dots[own.row, own.col] = left_out
+        return dots
+
+    def _cosines(self, dots: np.ndarray, shares: np.ndarray, categories: np.ndarray) -> np.ndarray:
+        lengths = np.sqrt((self._squares[categories] - 2 * shares * dots + shares**2).clip(min=1e-9))
+        # A category of one picture has nothing left to be close to.
+        return ((dots - shares) / lengths).clip(-1, 1) * ((self._labelled.sizes[categories] > 1) | (shares == 0))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .mixture import BELONGS, OTHER, RELATED, estimate_shares, log_odds, probabilities
+from .rivals import sample_rows
 from .signals import Comparison, Evidence
 
 CLEAR_MARGIN = 1.5  # logits by which a phrase must beat the name to make a picture a negative
@@ -33,12 +34,12 @@ def refine(evidence: Evidence, scores: np.ndarray, may_teach: np.ndarray, rounds
     labelled = evidence.labelled
     for _ in range(rounds):
         comparison = Comparison(evidence, scores * may_teach)
-        odds = log_odds(comparison.signals(labelled.labels))
+        odds = log_odds(comparison.signals())
         shares = estimate_shares(odds, labelled)
         kinds = probabilities(odds, shares[labelled.labels])
         scores = kinds[:, BELONGS]
-    other = comparison.best_other()
-    fit_there = probabilities(log_odds(comparison.signals(other)), shares[other])[:, BELONGS]
+    other = comparison.rivals.best_other
+    fit_there = probabilities(log_odds(comparison.signals(elsewhere=True)), shares[other])[:, BELONGS]
     return Belief(kinds, other, fit_there * (other != labelled.labels), comparison)
 
 
@@ -63,7 +64,8 @@ def doubts(evidence: Evidence, belief: Belief) -> np.ndarray:
 def warnings(evidence: Evidence, belief: Belief, names: list[str]) -> list[list[str]]:
     """For each category, what a user should look at before trusting its verdicts."""
     labelled, comparison = evidence.labelled, belief.comparison
-    nearness = labelled.sums(comparison.closeness, belief.scores)
+    sample = sample_rows(labelled)
+    nearness = labelled.membership(belief.scores)[sample].T @ comparison.closeness.to_all(sample)
     own = nearness.diagonal().copy()
     np.fill_diagonal(nearness, -np.inf)
     spreads = comparison.usual(comparison.distances)

@@ -1,11 +1,15 @@
 """The six measurements that a score is made from. Each is higher for a picture that belongs less."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
+from scipy.special import softmax
 
-from .labelled import Labelled
+from .blocks import blocks, paired_dots, picked, widened
+from .labelled import Closeness, Labelled
+from .rivals import ClassScores, Rivals, weigh_rivals
 from .wording import NO_MATCH, Reading
 
 Value = TypeVar("Value")
@@ -15,8 +19,7 @@ CLEAR_CLOSENESS = 2.0  # spreads: a usual closeness under this is partly noise, 
 LOGITS_PER_SPREAD = 2.0  # without a text side, distance stands in for the name at this rate
 FULL_SAY = 5  # pictures: a smaller category's own examples count for less
 _LEAST_WEIGHT = 1e-3
-_LEAST_DISTANCE_SPREAD = 0.2  # or near-identical pictures would make every small difference look huge
-_MEDIAN_TO_SPREAD = 1.48  # a Gaussian's standard deviation over its median absolute deviation
+LEAST_DISTANCE_SPREAD = 0.2  # or near-identical pictures would make every small difference look huge
 
 
 class Signals(NamedTuple, Generic[Value]):
@@ -29,11 +32,15 @@ class Signals(NamedTuple, Generic[Value]):
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    """The outputs of heads that did not train on the picture."""
+class Judged:
+    """A classifier's outputs for each picture. They are held out, unless it was fine-tuned without folds."""
 
     logits: np.ndarray
     responses: np.ndarray | None  # None when the regulariser was off
+
+    def probabilities(self, asked: np.ndarray) -> np.ndarray:
+        """The paper's score, for each picture under the category in `asked`."""
+        return np.concatenate([picked(softmax(widened(self.logits[b]), axis=1), asked[b]) for b in blocks(len(asked))])
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,7 @@ class Evidence:
     pooled: np.ndarray
     whitened: np.ndarray
     reading: Reading | None
-    held_out: HeldOut | None = None
+    judged: Judged | None = None
 
 
 class Comparison:
@@ -51,84 +58,71 @@ class Comparison:
     def __init__(self, evidence: Evidence, belief: np.ndarray) -> None:
         self._evidence = evidence
         self._labelled = labelled = evidence.labelled
-        self._weights = weights = belief + _LEAST_WEIGHT
-        self.closeness = labelled.closeness(evidence.whitened, weights)
-        self.distances = np.log(1.001 - labelled.closeness(evidence.pooled, weights))
-        self._class_logits = self._fuse_class_scores()
+        self._weights = belief + _LEAST_WEIGHT
+        self._raw_closeness = Closeness(labelled, evidence.pooled, self._weights)
+        self.distances = log_distances(self._raw_closeness.to(labelled.labels))
+
+    @cached_property
+    def closeness(self) -> Closeness:
+        return Closeness(self._labelled, self._evidence.whitened, self._weights)
+
+    @cached_property
+    def rivals(self) -> Rivals:
+        pooled, reading, judged = self._evidence.pooled, self._evidence.reading, self._evidence.judged
+        sources: dict[str, ClassScores] = {"means": self.closeness.to_all}
+        if reading:
+            sources["names"] = lambda rows: widened(pooled[rows]) @ reading.name_vectors.T
+        if judged:
+            sources["head"] = lambda rows: widened(judged.logits[rows])
+        return weigh_rivals(self._labelled, sources, self._weights)
 
     def usual(self, values: np.ndarray) -> np.ndarray:
-        """The typical value in each category, from a matrix of pictures by categories."""
-        return self._labelled.medians(self._labelled.own(values), self._weights)
+        """The typical value in each category."""
+        return self._labelled.medians(values, self._weights)
 
-    def best_other(self) -> np.ndarray:
-        return self._against_others(self._labelled.labels).argmax(axis=1)
-
-    def signals(self, asked: np.ndarray) -> Signals[np.ndarray]:
-        """The signals of each picture under the category in `asked`."""
-        labelled, reading, held_out = self._labelled, self._evidence.reading, self._evidence.held_out
-        say = ((labelled.sizes - 1) / (FULL_SAY - 1)).clip(max=1)[asked]
+    def signals(self, *, elsewhere: bool = False) -> Signals[np.ndarray]:
+        """The signals of each picture under its own category, or else under the likeliest other."""
+        labelled, reading, judged = self._labelled, self._evidence.reading, self._evidence.judged
+        asked = self.rivals.best_other if elsewhere else labelled.labels
         rival = indistinct = detector = np.zeros(len(asked))
-
-        def below_usual(values: np.ndarray) -> np.ndarray:
-            return self.usual(values)[asked] - values[labelled.rows, asked]
-
         if labelled.categories > 1:
-            rival = say * (np.logaddexp.reduce(self._against_others(asked), axis=1) - np.log(labelled.categories - 1))
-            usual = self.usual(self.closeness).clip(min=1e-6)[asked]
-            clarity = (usual / (CLEAR_CLOSENESS * self._spread(self.closeness) + 1e-6)).clip(max=1) ** 2
-            indistinct = say * clarity * (ENOUGH_CLOSENESS - self.closeness[labelled.rows, asked] / usual)
-        distant = say * -below_usual(self.distances) / max(self._spread(self.distances), _LEAST_DISTANCE_SPREAD)
-        if held_out and held_out.responses is not None:
-            detector = labelled.medians(held_out.responses, self._weights)[asked] - held_out.responses
-        return Signals(
-            rival,
-            indistinct,
-            distant,
-            unnamed=below_usual(reading.names) if reading else LOGITS_PER_SPREAD * distant,
-            phrases=reading.margin if reading else np.full(len(asked), NO_MATCH),
-            detector=detector,
-        )
+            rival = self._say(asked) * (self.rivals.against_best_other if elsewhere else self.rivals.against_own)
+            own = self.closeness.to(labelled.labels)
+            usual = self.usual(own).clip(min=1e-6)[asked]
+            clarity = (usual / (CLEAR_CLOSENESS * self._spread(own) + 1e-6)).clip(max=1) ** 2
+            closeness = self.closeness.to(asked) if elsewhere else own
+            indistinct = self._say(asked) * clarity * (ENOUGH_CLOSENESS - closeness / usual)
+        if judged and judged.responses is not None:
+            detector = self.usual(judged.responses)[asked] - judged.responses
+        phrases = reading.margin if reading else np.full(len(asked), NO_MATCH)
+        return Signals(rival, indistinct, *self.oddness(asked), phrases, detector)
 
-    def _against_others(self, asked: np.ndarray) -> np.ndarray:
-        rows = self._labelled.rows
-        odds = self._class_logits - self._class_logits[rows, asked, None]
-        odds[rows, asked] = -np.inf
-        return odds
+    def oddness(self, asked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The signals `distant` and `unnamed`."""
+        reading, is_own = self._evidence.reading, asked is self._labelled.labels
+        distances = self.distances if is_own else log_distances(self._raw_closeness.to(asked))
+        spread = max(self._spread(self.distances), LEAST_DISTANCE_SPREAD)
+        distant = self._say(asked) * (distances - self.usual(self.distances)[asked]) / spread
+        if not reading:
+            return distant, LOGITS_PER_SPREAD * distant
+        names = reading.own_name if is_own else paired_dots(self._evidence.pooled, reading.name_vectors, asked)
+        return distant, self.usual(reading.own_name)[asked] - names
 
-    def _fuse_class_scores(self) -> np.ndarray:
-        """The held-out head, the mean pictures and the names, each counted as far as it has proved right."""
-        reading, held_out = self._evidence.reading, self._evidence.held_out
-        fused = self.reliability(self.closeness) * self.closeness
-        if reading:
-            fused += self.reliability(reading.names) * reading.names
-        if held_out:
-            fused += self.reliability(held_out.logits) * held_out.logits
-        # Measured again, because the three see much the same thing and their odds do not add up.
-        fused *= self.reliability(fused)
-        return fused
-
-    def reliability(self, scores: np.ndarray) -> float:
-        """The factor that turns class scores into log odds, were they Gaussian. Zero if they say nothing."""
-        others = self._labelled.categories - 1
-        if not others:
-            return 0.0
-        own = self._labelled.own(scores).astype(np.float64)
-        others_mean = (scores.sum(axis=1) - own) / others
-        others_variance = (np.einsum("nc,nc->n", scores, scores) - own**2) / others - others_mean**2
-        lead = np.average(own - others_mean, weights=self._weights)
-        variance = np.average((own - others_mean - lead) ** 2 + others_variance.clip(min=0), weights=self._weights)
-        return float(max(2 * lead / (variance + 1e-9), 0))
+    def _say(self, asked: np.ndarray) -> np.ndarray:
+        return ((self._labelled.sizes - 1) / (FULL_SAY - 1)).clip(max=1)[asked]
 
     def _spread(self, values: np.ndarray) -> float:
-        """How far pictures that belong stand from their category's usual value."""
-        deviations = np.abs(self._labelled.own(values) - self.usual(values)[self._labelled.labels])
-        return _MEDIAN_TO_SPREAD * float(np.quantile(deviations, 0.5, weights=self._weights, method="inverted_cdf"))
+        return self._labelled.spread(values, self._weights)
+
+
+def log_distances(cosines: np.ndarray) -> np.ndarray:
+    return np.log(1.001 - cosines)
 
 
 def first_belief(evidence: Evidence) -> np.ndarray:
     """Start from the most typical 40% of each category, so that even a junk majority does not define it."""
     labelled = evidence.labelled
-    signals = Comparison(evidence, np.ones(len(labelled.rows))).signals(labelled.labels)
-    oddness = LOGITS_PER_SPREAD * signals.distant + signals.unnamed
+    distant, unnamed = Comparison(evidence, np.ones(len(labelled.rows))).oddness(labelled.labels)
+    oddness = LOGITS_PER_SPREAD * distant + unnamed
     limits = np.array([np.quantile(oddness[rows], 0.4) for rows in labelled.members])
     return np.where(oddness <= limits[labelled.labels], 1.0, 0.25)

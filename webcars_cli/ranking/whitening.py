@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..records import Features
+from .blocks import blocks, widened
 
 SHRINKAGE = 2.0  # average variances added to every direction, so that faint ones are not blown up
 _SAMPLE = 50_000
@@ -16,16 +17,18 @@ class Whitening:
     matrix: np.ndarray
     grid_mean: np.ndarray
 
-    def apply(self, features: Features) -> Features:
-        pooled = (features.pooled - self.mean) @ self.matrix
-        pooled /= np.linalg.norm(pooled, axis=1, keepdims=True) + 1e-6
-        return Features(pooled, features.grid - self.grid_mean)
+    def apply(self, pooled: np.ndarray) -> np.ndarray:
+        whitened = np.empty(pooled.shape, np.float16)
+        for rows in blocks(len(pooled)):
+            block = (widened(pooled[rows]) - self.mean) @ self.matrix
+            whitened[rows] = block / (np.linalg.norm(block, axis=1, keepdims=True) + 1e-6)
+        return whitened
 
 
 def fit_whitening(features: Features) -> Whitening:
     """Uses no labels."""
     sample = features[:: len(features) // _SAMPLE + 1]
-    mean = sample.pooled.mean(axis=0)
+    mean = widened(sample.pooled).mean(axis=0)
     centred = sample.pooled - mean
     variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
     floor = SHRINKAGE * variances.sum() / min(centred.shape) + 1e-6

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..records import Category
+from .blocks import widened
 from .labelled import Labelled
 
 WANTED = "a photo of a {}"
@@ -29,7 +30,7 @@ NO_MATCH = -1.0  # the least margin: below it, matching the phrases even less sa
 @dataclass(frozen=True)
 class Reading:
     name_vectors: np.ndarray  # (categories, dimensions)
-    names: np.ndarray  # (pictures, categories): the logit of each name
+    own_name: np.ndarray  # the logit of each picture's own category's name
     margin: np.ndarray  # by how many logits the unwanted phrases beat the picture's own name
     reasons: np.ndarray  # the best-matching phrase's, for each picture
     wanted_kinds: list[list[str]]  # for each category, the built-in reasons that describe most of it
@@ -50,9 +51,10 @@ def read_pictures(
 
     margins = np.full((len(pooled), len(reasons)), NO_MATCH)
     built_in = reasons[:-1] != USERS_REASON
-    wanted_kinds = []
+    own_name, wanted_kinds = np.empty(len(pooled), np.float32), []
     for label, rows in enumerate(labelled.members):
-        logits = pooled[rows] @ vectors[label].T
+        logits = widened(pooled[rows]) @ vectors[label].T
+        own_name[rows] = logits[:, 0]
         raw = logits[:, 1:] - logits[:, :1]
         usual = np.median(raw, axis=0)
         # A built-in phrase must stand out within the category, and steps aside if it describes most of it.
@@ -61,7 +63,7 @@ def read_pictures(
         margins[rows, :-1] = np.where(np.isin(reasons[:-1], list(kinds)), -np.inf, adjusted)
         wanted_kinds.append(sorted(kinds))
     margin, best = np.logaddexp.reduce(margins, axis=1), reasons[margins.argmax(axis=1)]
-    return Reading(vectors[:, 0], pooled @ vectors[:, 0].T, margin, best, wanted_kinds)
+    return Reading(vectors[:, 0], own_name, margin, best, wanted_kinds)
 
 
 def _subject(category: Category) -> str:

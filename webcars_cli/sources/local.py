@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..errors import InputError
@@ -16,6 +16,10 @@ _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.I)
 
 def is_url(origin: str) -> bool:
     return _URL.match(origin) is not None
+
+
+def as_paths(given: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[Path]:
+    return [Path(path).expanduser() for path in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
 def holds_pictures(path: Path) -> bool:

@@ -1,56 +1,138 @@
 """The trained classifier, and its file."""
 
 import json
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
-import torch
-from safetensors import safe_open
-from safetensors.numpy import save
+from PIL import Image
+from safetensors import SafetensorError
+from scipy.special import softmax
 
-from ..model.fit import DeviceFeatures, apply_head
-from ..ranking.whitening import Whitening
-from ..records import Features
-from ..settings import TrainSettings
-from ..store.files import atomic_path
+from ..errors import InputError, NotReadyError, Rejected
+from ..imaging.decode import squashed
+from ..model.tensors import read_tensors, write_tensors
+from ..model.tunable import Tunable
+from ..model.weights import Weights
+from ..parallel import in_blocks, map_ahead
+from ..progress import SILENT, Progress
+from ..ranking.familiarity import Familiarity
+from ..records import Outputs, as_json
+from ..settings import TrainSettings, require_between
+from ..store.files import read_stored
+from ..store.runs import require_training
+from ..store.workspace import Location, open_workspace
+from .embed import Embedder
+from .frozen import Frozen
+
+Given = str | PathLike[str] | bytes | Image.Image
+
+_RETRAIN = "The model's file or its backbone has changed. Run `webcars train` again."
 
 
 @dataclass(frozen=True)
+class Guess:
+    category: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Prediction:
+    category: str | None  # None for "none of these", or if the picture could not be read
+    top: list[Guess]
+    error: str | None = None
+
+
 class Classifier:
-    categories: list[str]
-    whitening: Whitening
-    head: dict[str, torch.Tensor]
-    name_weights: np.ndarray  # (categories, dimensions); names help most where few good pictures are left
+    """Made by `load_classifier`."""
 
-    def logits(self, features: Features, settings: TrainSettings) -> np.ndarray:
-        inputs = DeviceFeatures(self.whitening.apply(features), torch.device("cpu"))
-        head = inputs.new_head(len(self.categories), settings)
-        head.load_state_dict(self.head)
-        return apply_head(head, inputs, np.arange(len(features)))[0] + features.pooled @ self.name_weights.T
+    def __init__(
+        self, categories: list[str], model: Frozen | Tunable, familiarity: Familiarity, embedder: Embedder
+    ) -> None:
+        self.categories = categories
+        self._model, self._familiarity, self._embedder = model, familiarity, embedder
 
+    def predict(self, picture: Given, top: int = 5) -> Prediction:
+        """Classify a path, a file's bytes or a Pillow image."""
+        (prediction,) = self.predict_many([picture], top)
+        if prediction.error:
+            raise InputError(f"The picture cannot be read: {prediction.error}.")
+        return prediction
 
-def save_classifier(classifier: Classifier, path: Path) -> None:
-    arrays = {
-        "name_weights": classifier.name_weights,
-        **{f"whitening.{name}": array for name, array in vars(classifier.whitening).items()},
-        **{f"head.{name}": tensor.cpu().numpy() for name, tensor in classifier.head.items()},
-    }
-    contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    with atomic_path(path) as partial:
-        partial.write_bytes(save(contiguous, {"categories": json.dumps(classifier.categories)}))
+    def predict_many(self, pictures: Iterable[Given], top: int = 5) -> Iterator[Prediction]:
+        """In batches, and in order. A picture that cannot be read gives a prediction with `error`."""
+        require_between("--top", top, 1, 10**9)
+        prepared = map_ahead(partial(_prepare, size=self._model.input_size), pictures)
+        for batch in in_blocks(prepared, self._embedder.backbone.batch_size):
+            readable = [item for item in batch if not isinstance(item, Rejected)]
+            found = self._predictions(self._model.look(readable), top) if readable else iter(())
+            yield from (
+                Prediction(None, [], str(item)) if isinstance(item, Rejected) else next(found) for item in batch
+            )
 
+    def label_stored(self, root: Path, files: Sequence[tuple[str, str]]) -> list[str]:
+        """The likeliest category of each (sha256, stored path), from cached features where the model has them."""
+        if isinstance(self._model, Frozen):
+            outputs = self._model.look_at_features(self._embedder.pictures(root, files))
+        else:
+            outputs = Outputs.joined(map(self._model.look, self._stored_batches(root, [path for _, path in files])))
+        return [self.categories[label] for label in outputs.logits.argmax(axis=1)]
 
-def load_classifier(path: Path) -> Classifier:
-    with safe_open(path, "numpy") as file:
+    def heat_maps(self, root: Path, paths: Sequence[str]) -> Iterator[np.ndarray]:
+        """The detector's `u` over each stored picture, as a square."""
+        for batch in self._stored_batches(root, paths):
+            yield from (u.reshape(round(len(u) ** 0.5), -1) for u in self._model.heat(batch))
 
-        def part(prefix: str) -> dict[str, np.ndarray]:
-            names: list[str] = file.keys()
-            return {name.removeprefix(prefix): file.get_tensor(name) for name in names if name.startswith(prefix)}
-
-        return Classifier(
-            json.loads(file.metadata()["categories"]),
-            Whitening(**part("whitening.")),
-            {name: torch.from_numpy(array) for name, array in part("head.").items()},
-            file.get_tensor("name_weights"),
+    def save(self, path: Path, settings: TrainSettings, weights: Weights) -> None:
+        write_tensors(
+            path,
+            {**self._model.tensors(), "familiarity": vars(self._familiarity)},
+            categories=json.dumps(self.categories),
+            settings=as_json(settings),
+            backbone=weights.name,
+            revision=weights.revision,
         )
+
+    def _stored_batches(self, root: Path, paths: Sequence[str]) -> Iterator[list[np.ndarray]]:
+        read = partial(read_stored, root, partial(squashed, size=self._model.input_size))
+        return in_blocks(map_ahead(read, paths), self._embedder.backbone.batch_size)
+
+    def _predictions(self, outputs: Outputs, top: int) -> Iterator[Prediction]:
+        for row, strange in zip(softmax(outputs.logits, axis=1), self._familiarity.is_strange(outputs), strict=True):
+            guesses = [Guess(self.categories[label], float(row[label])) for label in np.argsort(-row)[:top]]
+            yield Prediction(None if strange else guesses[0].category, guesses)
+
+
+def load_classifier(workspace: Location, *, device: str = "auto", progress: Progress = SILENT) -> Classifier:
+    """The classifier that `train` last saved in a workspace, or the one in a `.safetensors` file copied from it."""
+    path = Path(workspace).expanduser()
+    if path.suffix != ".safetensors":
+        with open_workspace(workspace, write=False) as opened:
+            path = opened.root / require_training(opened.db).result["model"]
+    try:
+        parts, notes = read_tensors(path)
+        categories, settings = json.loads(notes["categories"]), TrainSettings(**json.loads(notes["settings"]))
+    except (OSError, SafetensorError, KeyError, TypeError) as error:
+        raise NotReadyError(_RETRAIN) from error
+    embedder = Embedder(notes["backbone"], device, progress)
+    backbone = embedder.backbone
+    model: Frozen | Tunable
+    if settings.finetune:
+        model = Tunable(backbone.weights, len(categories), settings, backbone.device)
+        model.load_state_dict(parts["model"])
+    elif backbone.weights.revision == notes["revision"]:
+        model = Frozen.from_tensors(backbone, parts, settings)
+    else:
+        raise NotReadyError(_RETRAIN)
+    familiarity = Familiarity(**{name: tensor.numpy() for name, tensor in parts["familiarity"].items()})
+    return Classifier(categories, model, familiarity, embedder)
+
+
+def _prepare(picture: Given, size: tuple[int, int]) -> np.ndarray | Rejected:
+    try:
+        return squashed(picture if isinstance(picture, bytes | Image.Image) else Path(picture), size)
+    except Rejected as failure:
+        return failure

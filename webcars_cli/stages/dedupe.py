@@ -17,6 +17,7 @@ from ..settings import Role
 from ..sources.local import walk_pictures
 from ..store import candidates, copies
 from ..store.copies import Reference
+from ..store.files import read_stored
 from ..store.runs import last_run, record_run
 from ..store.workspace import Location, Workspace, open_workspace
 
@@ -66,7 +67,7 @@ def _unread_references(db: Database) -> list[Path]:
 
 def _hash_stored(workspace: Workspace, progress: Progress) -> None:
     new = copies.unhashed(workspace.db)
-    values = map_ahead(lambda picture: workspace.read_stored(picture[1], fingerprint), new)
+    values = map_ahead(lambda picture: read_stored(workspace.root, fingerprint, picture[1]), new)
     for (sha256, _), value in zip(new, progress.track(values, "Hashing", len(new)), strict=True):
         copies.save_fingerprint(workspace.db, sha256, value)
 

@@ -2,12 +2,12 @@
 
 import csv
 
+from ..atomic import atomic_path
 from ..errors import InputError
 from ..progress import SILENT, Progress
 from ..sample.collection import DISTINCT_PER_CATEGORY, draw_collection
 from ..sample.server import API_PATH, base_url, serve
 from ..settings import CrawlSettings, TrainSettings, WebSettings
-from ..store.files import atomic_path
 from ..store.workspace import Location, open_workspace
 from .run import RunResult, run
 

@@ -3,19 +3,23 @@
 import hashlib
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
+from ..imaging.decode import squashed
+from ..model import team
 from ..model.backbone import Backbone, unpack
 from ..model.device import choose_device
 from ..model.weights import find_weights
-from ..parallel import map_ahead
-from ..progress import Progress
+from ..parallel import map_ahead, map_on_all_cores
+from ..progress import SILENT, Progress
 from ..records import Features
 from ..store.features import FeatureCache
-from ..store.workspace import Workspace
+from ..store.files import read_stored
 
 Input = TypeVar("Input")
 
@@ -27,22 +31,30 @@ class Embedder:
         chosen_device = choose_device(device)
         self.backbone = Backbone(find_weights(backbone, progress), chosen_device)
         self.pictures_embedded = 0
-        self._progress = progress
+        self._device, self._progress = device, progress
 
-    def pictures(self, workspace: Workspace, files: Sequence[tuple[str, str]]) -> Features:
+    def pictures(self, root: Path, files: Sequence[tuple[str, str]]) -> Features:
         """The features of (sha256, stored path) pairs, in their order."""
         cache = FeatureCache(self.backbone.recipe)
-        keys, paths = [key for key, _ in files], dict(files)
+        keys = [key for key, _ in files]
         if missing := cache.missing(keys):
-            _ = self.backbone.network  # load it here, not in each decoding thread
-            prepared = map_ahead(
-                lambda key: workspace.read_stored(paths[key], self.backbone.prepare),
-                missing,
-                ahead=2 * self.backbone.batch_size,
-            )
-            self._fill(cache, missing, prepared, self.backbone.embed, "pictures")
+            paths = dict(files)
+            new = [(key, paths[key]) for key in missing]
+            with team.others_run(_help_to_embed, self.backbone.weights.name, self._device, root, new):
+                self.add_pictures(cache, root, new[:: team.size()])
+            if team.size() > 1:
+                # What the others embedded is here if their cache is this one, and is made up for if not.
+                cache = FeatureCache(self.backbone.recipe)
+                self.add_pictures(cache, root, [(key, paths[key]) for key in cache.missing(missing)])
             self.pictures_embedded += len(missing)
         return unpack(cache.get(keys))
+
+    def add_pictures(self, cache: FeatureCache, root: Path, files: Sequence[tuple[str, str]]) -> None:
+        read = partial(read_stored, root, partial(squashed, size=self.backbone.network.size))
+        # Threads keep ahead of a CPU's embedding; only processes keep up with a GPU's.
+        decode = map_ahead if self.backbone.device.type == "cpu" else map_on_all_cores
+        prepared = decode(read, [path for _, path in files])
+        self._fill(cache, [key for key, _ in files], prepared, self.backbone.embed, "pictures")
 
     def phrases(self, phrases: Sequence[str]) -> np.ndarray:
         cache = FeatureCache({**self.backbone.recipe, "input": "text"})
@@ -70,3 +82,8 @@ class Embedder:
                 if done == len(keys) or time.monotonic() - saved_at > _SAVE_EVERY:
                     cache.add(keys[saved:done], np.stack(unsaved))
                     unsaved, saved, saved_at = [], done, time.monotonic()
+
+
+def _help_to_embed(backbone: str, device: str, root: Path, files: list[tuple[str, str]]) -> None:
+    embedder = Embedder(backbone, device, SILENT)
+    embedder.add_pictures(FeatureCache(embedder.backbone.recipe), root, files[team.rank() :: team.size()])

@@ -12,6 +12,7 @@ from ..parallel import map_ahead
 from ..progress import SILENT, Progress
 from ..store import candidates, verdicts
 from ..store.export_folder import folder_names, replacing
+from ..store.files import read_stored
 from ..store.runs import record_run
 from ..store.workspace import Location, Workspace, open_workspace, workspace_root
 from .rerank import require_verdicts
@@ -69,7 +70,7 @@ def _write_picture(workspace: Workspace, row: dict[str, Any], folder: Path) -> P
         return Path(shutil.copyfile(stored, folder / stored.name))
     # Data loaders ignore EXIF orientation and transparency, so these are written as they are shown.
     target = (folder / stored.name).with_suffix(".jpg" if stored.suffix in _LOSSY else ".png")
-    workspace.read_stored(row["path"], open_picture).save(target, quality=95)
+    read_stored(workspace.root, open_picture, row["path"]).save(target, quality=95)
     return target
 
 

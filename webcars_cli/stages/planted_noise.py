@@ -9,12 +9,14 @@ from ..ranking.labelled import Labelled
 from ..ranking.planting import plant_noise
 from ..settings import TrainSettings
 from ..store import candidates, scores, verdicts
+from ..store.runs import require_training
 from ..store.workspace import Workspace
 from .embed import Embedder
-from .rerank import require_training
 from .scoring import Scoring
 
 NOISE_SHARE = 0.4
+SAMPLE = 30_000  # pictures in all, shared among the categories
+LEAST_SAMPLE = 30  # in each
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Trial:
 def rank_planted_noise(workspace: Workspace, seed: int, device: str, progress: Progress) -> Trial | None:
     """None if there is nothing to plant."""
     db = workspace.db
-    kept = verdicts.kept_photos(db)
+    kept = verdicts.kept_photos(db, each_at_most=max(LEAST_SAMPLE, SAMPLE // len(candidates.list_categories(db))))
     if not kept:
         return None
     outsiders = dict(scores.mined_negatives(db)) | candidates.negative_files(db)
@@ -40,7 +42,8 @@ def rank_planted_noise(workspace: Workspace, seed: int, device: str, progress: P
     settings = replace(TrainSettings(**require_training(db).settings["options"]), device=device)
     embedder = Embedder(settings.backbone, device, progress)
     labelled = Labelled(planted.labels, planted.pictures)
-    features = embedder.pictures(workspace, [files[picture] for picture in planted.pictures])
+    features = embedder.pictures(workspace.root, [files[picture] for picture in planted.pictures])
     scoring = Scoring(features, labelled, categories, np.ones(len(features), bool), settings, embedder, progress)
-    rankings = {"score": scoring.belief.scores, "class_score": labelled.own(scoring.class_scores())}
+    scoring.judge_by_heads()
+    rankings = {"score": scoring.belief.scores, "class_score": scoring.judged.probabilities(labelled.labels)}
     return Trial([categories[label].name for label in planted.labels], planted.good, rankings)

@@ -8,15 +8,13 @@ from ..errors import NotReadyError
 from ..imaging.fingerprint import BLANK
 from ..imaging.matching import nearest_copies
 from ..progress import SILENT, Progress
-from ..settings import Role, TrainSettings
+from ..settings import Role
 from ..sources.tables import known_spelling
 from ..store import candidates, copies, scores
-from ..store.runs import record_run
+from ..store.runs import record_run, require_training
 from ..store.workspace import Location, Workspace, open_workspace
 from .classifier import load_classifier
 from .dedupe import dedupe
-from .embed import Embedder
-from .rerank import require_training
 
 
 @dataclass(frozen=True)
@@ -41,18 +39,12 @@ def report_accuracy(workspace: Location, *, device: str = "auto", progress: Prog
         if not candidates.count_stored(opened.db, Role.TEST):
             raise NotReadyError("There is no test set. Add one with `webcars import PATH --as test`.")
         dedupe(workspace, progress=progress)
-        embedder = Embedder(trained.result["backbone"], device, progress)
-        model = opened.root / trained.result["model"]
-        if not model.is_file() or embedder.backbone.weights.revision != trained.result["revision"]:
-            raise NotReadyError("The model's file or its backbone has changed. Run `webcars train` again.")
-        classifier = load_classifier(model)
+        classifier = load_classifier(workspace, device=device, progress=progress)
         tests, left_out = _fair_tests(opened, set(classifier.categories))
-
-        features = embedder.pictures(opened, [(sha256, path) for _, sha256, path in tests])
-        predicted = classifier.logits(features, TrainSettings(**trained.settings["options"])).argmax(axis=1)
+        predicted = classifier.label_stored(opened.root, [(sha256, path) for _, sha256, path in tests])
         outcomes: dict[str, list[bool]] = defaultdict(list)
         for (category, _, _), label in zip(tests, predicted, strict=True):
-            outcomes[category].append(classifier.categories[label] == category)
+            outcomes[category].append(label == category)
         report = AccuracyReport(
             accuracy=sum(map(sum, outcomes.values())) / len(tests),
             pictures=len(tests),

@@ -13,7 +13,7 @@ from ..records import Verdict
 from ..settings import RerankSettings
 from ..store import candidates, scores, verdicts
 from ..store.copies import Reference
-from ..store.runs import Run, last_run, record_run
+from ..store.runs import Run, record_run, require_training
 from ..store.workspace import Location, open_workspace
 from .dedupe import dedupe
 
@@ -74,12 +74,6 @@ def rerank(
         with db.atomic():
             verdicts.replace_verdicts(db, record_run(db, "rerank", settings, result), decided)
         return result
-
-
-def require_training(db: Database) -> Run:
-    if (trained := last_run(db, "train")) is None:
-        raise NotReadyError("No model yet. Run `webcars train` first.")
-    return trained
 
 
 def require_verdicts(db: Database) -> None:

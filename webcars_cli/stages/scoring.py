@@ -1,36 +1,42 @@
-"""The model at work on a set of features: mine negatives, fit held-out heads, and score every picture.
+"""The model at work on a set of features: mine negatives, have each picture judged, and score it.
 
 `train` runs this on the crawl, and `report map` on a copy with planted noise.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from scipy.special import softmax
 
-from ..model.fit import DeviceFeatures, Lesson, apply_head, fit_head
+from ..model.sampling import Lesson
 from ..progress import Progress
+from ..ranking.blocks import blocks
 from ..ranking.cut import CONFIDENT
+from ..ranking.familiarity import Familiarity, fit_familiarity
 from ..ranking.folds import assign_folds
 from ..ranking.labelled import Labelled
 from ..ranking.scores import mine_negatives, refine
-from ..ranking.signals import Evidence, HeldOut, first_belief
-from ..ranking.whitening import fit_whitening
+from ..ranking.signals import Evidence, Judged, first_belief
 from ..ranking.wording import read_pictures
-from ..records import Category, Features
+from ..records import Category, Features, Outputs
 from ..settings import TrainSettings
-from .classifier import Classifier
 from .embed import Embedder
+from .frozen import Frozen, Heads
+
+Look = Callable[[np.ndarray], Outputs]  # a trained model's view of some rows
 
 FOLDS = 5
 ROUNDS_BEFORE_HEADS = 4
 ROUNDS_AFTER_HEADS = 2
 LEAST_NEGATIVES = 5  # with fewer, some fold's detector would have next to none
+_FAMILIAR_SAMPLE = 100  # pictures of each category
 
 
 class Scoring:
     """`features` holds the labelled pictures, followed by any negatives of the user's."""
+
+    judged: Judged
 
     def __init__(
         self,
@@ -42,63 +48,76 @@ class Scoring:
         embedder: Embedder,
         progress: Progress,
     ) -> None:
-        self._names = [category.name for category in categories]
+        self._labelled, self._backbone = labelled, embedder.backbone
         self._may_teach, self._settings, self._progress = may_teach, settings, progress
         self._rng = np.random.default_rng(settings.seed)
         count = len(labelled.rows)
         self._given_negatives = np.arange(count, len(features))
 
-        self._whitening = fit_whitening(features[:count])
-        whitened = self._whitening.apply(features)
-        self._features = DeviceFeatures(whitened, embedder.backbone.device)
+        self._heads = Heads(features, count, embedder.backbone.device)
         pooled, reading = features.pooled[:count], None
         if embedder.backbone.weights.reads_text:
             phrases = settings.unwanted, settings.builtin_unwanted
             reading = read_pictures(pooled, labelled, categories, *phrases, embedder.phrases)
-        self.evidence = Evidence(labelled, pooled, whitened.pooled[:count], reading)
+        self.evidence = Evidence(labelled, pooled, self._heads.whitened[:count], reading)
 
         self.belief = refine(self.evidence, first_belief(self.evidence), may_teach, ROUNDS_BEFORE_HEADS)
         self.mined = mine_negatives(self.evidence, self.belief) & may_teach
         enough = int(self.mined.sum()) + len(self._given_negatives) >= LEAST_NEGATIVES
         self.regularised = settings.method.regularises and enough
-        self._held_out = self._fit_folds()
-        self.evidence = replace(self.evidence, held_out=self._held_out)
-        self.belief = refine(self.evidence, self.belief.scores, may_teach, ROUNDS_AFTER_HEADS)
 
-    def class_scores(self) -> np.ndarray:
-        """The paper's score, held out: each picture's probability for each category."""
-        return softmax(self._held_out.logits, axis=1)
+    def judge_by_heads(self) -> None:
+        """The default: held-out heads on the cached features, which draw pictures by their scores so far."""
 
-    def fit_classifier(self) -> Classifier:
-        """The final model, from all pictures. Confidently misfiled ones teach the category that they show."""
-        belief = self.belief
+        def learn(lesson: Lesson) -> Look:
+            return partial(self._heads.look, self._heads.fit(lesson, self._settings, self._rng))
+
+        self.judge(learn, FOLDS, self.belief.scores)
+
+    def judge(self, learn: Callable[[Lesson], Look], folds: int, weights: np.ndarray) -> None:
+        """Score again with a model's outputs. With one fold it judges its own training pictures."""
+        labelled = self._labelled
+        fold_of = assign_folds(labelled.labels, labelled.copy_groups, folds, self._rng)
+        logits = np.zeros((len(fold_of), labelled.categories), np.float16)
+        responses = np.zeros(len(fold_of), np.float32)
+        shown = self._progress.track(range(folds), "Fitting held-out models", folds, "models") if folds > 1 else [0]
+        for fold in shown:
+            look = learn(self.lesson(weights, (fold_of != fold) | (folds == 1)))
+            held = np.flatnonzero(fold_of == fold)
+            for rows in (held[block] for block in blocks(len(held))):
+                outputs = look(rows)
+                logits[rows], responses[rows] = outputs.logits, outputs.u.max(axis=1)
+        self.judged = Judged(logits, responses if self.regularised else None)
+        self.evidence = replace(self.evidence, judged=self.judged)
+        self.belief = refine(self.evidence, self.belief.scores, self._may_teach, ROUNDS_AFTER_HEADS)
+
+    def lesson(self, weights: np.ndarray, allowed: np.ndarray | bool = True) -> Lesson:
+        allowed = allowed & self._may_teach
+        negatives = [np.flatnonzero(self.mined & allowed), self._given_negatives] if self.regularised else []
+        drawn = (weights + 0.01) * (allowed & ~self.mined)
+        return Lesson(self._labelled.categories, self._labelled.labels, drawn, negatives)
+
+    def fit_frozen(self) -> tuple[Frozen, Look]:
+        """The final head, from all pictures. Confidently misfiled ones teach the category that they show."""
+        belief, heads = self.belief, self._heads
         misfiled = belief.suggested_scores >= CONFIDENT
-        labels = np.where(misfiled, belief.best_other, self.evidence.labelled.labels)
-        weights = np.where(misfiled, belief.suggested_scores, belief.scores)
+        lesson = self.lesson(np.where(misfiled, belief.suggested_scores, belief.scores))
+        lesson = replace(lesson, labels=np.where(misfiled, belief.best_other, lesson.labels))
         with self._progress.task("Fitting the classifier", 1, "heads") as advance:
-            head = fit_head(self._features, self._lesson(labels, weights, self._may_teach), self._settings, self._rng)
+            head = heads.fit(lesson, self._settings, self._rng).cpu()
             advance(1)
-        return Classifier(self._names, self._whitening, head.state_dict(), self._name_weights())
+        model = Frozen(self._backbone, heads.whitening, head, self._name_weights())
+        return model, lambda rows: model.look_at_features(heads.features[rows])
+
+    def familiarity(self, look: Look) -> Familiarity:
+        # Within a category the pictures stand in the order of their hashes, so the first are a random sample.
+        rows = np.concatenate([members[:_FAMILIAR_SAMPLE] for members in self._labelled.members])
+        sample = Labelled(self._labelled.labels[rows], self._labelled.copy_groups[rows])
+        return fit_familiarity(look(rows), sample, self.belief.scores[rows] + 1e-3, detects=self.regularised)
 
     def _name_weights(self) -> np.ndarray:
         """The names as a linear classifier, scaled to count beside the head as far as they proved right."""
-        reading, reliability = self.evidence.reading, self.belief.comparison.reliability
+        reading, reliabilities = self.evidence.reading, self.belief.comparison.rivals.reliabilities
         if reading is None:
-            return np.zeros((len(self._names), len(self._whitening.mean)), np.float32)
-        return reading.name_vectors * (reliability(reading.names) / (reliability(self._held_out.logits) or 1))
-
-    def _fit_folds(self) -> HeldOut:
-        labelled = self.evidence.labelled
-        folds = assign_folds(labelled.labels, labelled.copy_groups, FOLDS, self._rng)
-        logits = np.zeros((len(folds), labelled.categories), np.float32)
-        responses = np.zeros(len(folds), np.float32)
-        for fold in self._progress.track(range(FOLDS), "Fitting held-out heads", FOLDS, "heads"):
-            lesson = self._lesson(labelled.labels, self.belief.scores, self._may_teach & (folds != fold))
-            head = fit_head(self._features, lesson, self._settings, self._rng)
-            rows = np.flatnonzero(folds == fold)
-            logits[rows], responses[rows] = apply_head(head, self._features, rows)
-        return HeldOut(logits, responses if self.regularised else None)
-
-    def _lesson(self, labels: np.ndarray, weights: np.ndarray, allowed: np.ndarray) -> Lesson:
-        negatives = [np.flatnonzero(self.mined & allowed), self._given_negatives] if self.regularised else []
-        return Lesson(len(self._names), labels, (weights + 0.01) * (allowed & ~self.mined), negatives)
+            return np.zeros((self._labelled.categories, self.evidence.pooled.shape[1]), np.float32)
+        return reading.name_vectors * (reliabilities["names"] / (reliabilities["head"] or 1))

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import re
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from sqlite_utils import Database
 
+from ..atomic import atomic_path
 from ..errors import InputError, NotReadyError
 from ..progress import SILENT, Progress
-from ..ranking.labelled import Labelled
 from ..ranking.scores import doubts, warnings
-from ..records import Score
+from ..records import Epoch, Score
 from ..settings import Method, Role, TrainSettings
 from ..store import candidates, scores
 from ..store.runs import last_run, ran_with, record_run
@@ -23,6 +26,8 @@ from .dedupe import dedupe
 
 if TYPE_CHECKING:
     from .scoring import Scoring
+
+_OUR_FILE = re.compile(r"\.?[0-9a-f]{32}\.(safetensors|png|partial)")
 
 
 @dataclass(frozen=True)
@@ -39,61 +44,63 @@ class TrainResult:
     given_negatives: int
     flags: dict[str, list[str]]  # by category
     notes: list[str]
+    history: list[Epoch]  # of fine-tuning
+    plot: Path | None  # of that history
 
 
 def train(
     workspace: Location, settings: TrainSettings = TrainSettings(), *, progress: Progress = SILENT
 ) -> TrainResult:
     """Dedupe what is unchecked, embed what is not cached, score every picture, and save a final classifier."""
-    with open_workspace(workspace) as opened:
-        db = opened.db
+    # These load torch, which `run` does not need when there is nothing to train.
+    from ..model.team import teamwork
+    from .embed import Embedder
+    from .finetune import tidy
+    from .learning import first_look, learn_end_to_end, learn_frozen
+
+    with teamwork(settings.device), open_workspace(workspace) as opened:
+        db, root = opened.db, opened.root
         if not candidates.count_stored(db, Role.TRAIN):
             raise NotReadyError("There are no training pictures. Run `webcars crawl` or `webcars import` first.")
-        # These load torch, which `run` does not need when there is nothing to train.
-        from .classifier import save_classifier
-        from .embed import Embedder
-        from .scoring import Scoring
-
         embedder = Embedder(settings.backbone, settings.device, progress)
-        if settings.unwanted and not embedder.backbone.weights.reads_text:
+        weights = embedder.backbone.weights
+        if settings.unwanted and not weights.reads_text:
             raise InputError(f"--unwanted needs a backbone that reads text, and {settings.backbone} does not.")
         dedupe(workspace, progress=progress)
-        photos = scores.training_photos(db)
-        negatives = list(candidates.negative_files(db).items())
-        categories, labels = scores.label_photos(db, photos)
-        names = [category.name for category in categories]
-        scoring = Scoring(
-            embedder.pictures(opened, [(photo.sha256, photo.path) for photo in photos] + negatives),
-            Labelled(labels, np.array([photo.sha256 for photo in photos])),
-            categories,
-            np.array([photo.excluded is None for photo in photos]),
-            settings,
-            embedder,
-            progress,
-        )
+        given = first_look(opened, settings, embedder, progress)
+        scoring, names = given.scoring, given.names
+        if settings.finetune:
+            classifier, history = learn_end_to_end(root, given, settings, embedder, progress)
+        else:
+            classifier, history = learn_frozen(given, embedder), []
         flags = dict(zip(names, warnings(scoring.evidence, scoring.belief, names), strict=True))
+        # A new file name each time: the old model must outlive a kill before the commit.
+        model = root / "models" / f"{uuid.uuid4().hex}.safetensors"
         result = TrainResult(
             method=settings.method,
-            backbone=embedder.backbone.weights.name,
-            revision=embedder.backbone.weights.revision,
+            backbone=weights.name,
+            revision=weights.revision,
             device=str(embedder.backbone.device),
-            model=f"models/{uuid.uuid4().hex}.safetensors",
-            photos=len(photos),
+            model=model.relative_to(root).as_posix(),
+            photos=len(given.photos),
             embedded=embedder.pictures_embedded,
             regulariser=scoring.regularised,
             mined_negatives=int(scoring.mined.sum()),
-            given_negatives=len(negatives),
+            given_negatives=len(given.files) - len(given.photos),
             flags={name: found for name, found in flags.items() if found},
             notes=_notes(scoring, names),
+            history=history,
+            plot=_plot(history, model.with_suffix(".png")),
         )
-        # A new file name each time: the old model must outlive a kill before the commit.
-        save_classifier(scoring.fit_classifier(), opened.root / result.model)
+        classifier.save(model, settings, weights)
         with db.atomic():
             run_id = record_run(db, "train", _inputs(db, settings), result)
-            scores.replace_scores(db, run_id, _scored(photos, scoring, names))
-        for path in (opened.root / "models").glob("*.safetensors"):
-            if path != opened.root / result.model:
+            scores.replace_scores(db, run_id, _scored(given.photos, scoring, names))
+        for path in model.parent.iterdir():
+            if path.stem != model.stem and _OUR_FILE.fullmatch(path.name):
                 path.unlink()
+        if settings.finetune:
+            tidy(root)
         return result
 
 
@@ -109,25 +116,34 @@ def _inputs(db: Database, settings: TrainSettings) -> dict[str, object]:
     return {"options": settings, "inputs": scores.inputs_digest(db), "negative_rows": negative_rows}
 
 
-def _scored(photos: list[Photo], scoring: Scoring, names: list[str]) -> list[tuple[Photo, Score, str | None]]:
-    belief, labelled = scoring.belief, scoring.evidence.labelled
-    class_scores, reasons = scoring.class_scores(), doubts(scoring.evidence, belief)
+def _plot(history: list[Epoch], path: Path) -> Path | None:
+    if not history:
+        return None
+    from ..pages.plots import training_curves
+
+    with atomic_path(path) as partial:
+        partial.write_bytes(training_curves(history))
+    return path
+
+
+def _scored(photos: list[Photo], scoring: Scoring, names: list[str]) -> Iterator[tuple[Photo, Score, str | None]]:
+    belief, reasons = scoring.belief, doubts(scoring.evidence, scoring.belief)
     judged = zip(
         np.where([photo.excluded == "blank" for photo in photos], 0, belief.scores).tolist(),
-        labelled.own(class_scores).tolist(),
+        scoring.judged.probabilities(scoring.evidence.labelled.labels).tolist(),
         reasons.tolist(),
         [
             names[other] if why == "other-category" else None
             for other, why in zip(belief.best_other, reasons, strict=True)
         ],
         belief.suggested_scores.tolist(),
-        class_scores[labelled.rows, belief.best_other].tolist(),
+        scoring.judged.probabilities(belief.best_other).tolist(),
         strict=True,
     )
-    return [
+    return (
         (photo, Score(*values), None if photo.excluded else "negative" if mined else "example")
         for photo, values, mined in zip(photos, judged, scoring.mined, strict=True)
-    ]
+    )
 
 
 def _notes(scoring: Scoring, names: list[str]) -> list[str]:

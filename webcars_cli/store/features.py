@@ -1,7 +1,9 @@
 """The user's cache of embeddings, shared by all workspaces and kept apart by recipe."""
 
 import hashlib
+import math
 import os
+import tempfile
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,10 +11,11 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
+from ..atomic import atomic_path
 from ..records import as_json
-from .files import atomic_path
 
 _KEY = "S64"
+_MAPPED_FROM = 2**30  # bytes
 
 
 def cache_folder() -> Path:
@@ -49,7 +52,7 @@ class FeatureCache:
             shard, row = self._places[key.encode()]
             by_shard.setdefault(shard, []).append((position, row))
         sample = self._rows(next(iter(by_shard)))
-        gathered = np.empty((len(keys), *sample.shape[1:]), sample.dtype)
+        gathered = _empty((len(keys), *sample.shape[1:]), sample.dtype, self._folder)
         for shard, pairs in by_shard.items():
             positions, rows = np.array(pairs).T
             gathered[positions] = self._rows(shard)[rows]
@@ -61,3 +64,13 @@ class FeatureCache:
     def _index(self, shard: str, keys: np.ndarray) -> None:
         for row, key in enumerate(keys.tolist()):
             self._places.setdefault(key, (shard, row))
+
+
+def _empty(shape: tuple[int, ...], dtype: np.dtype, folder: Path) -> np.ndarray:
+    """In memory, or if large in a mapped file that goes when the array does."""
+    size = math.prod(shape) * dtype.itemsize
+    if size < _MAPPED_FROM or not hasattr(os, "posix_fallocate"):
+        return np.empty(shape, dtype)
+    with tempfile.TemporaryFile(dir=folder) as file:
+        os.posix_fallocate(file.fileno(), 0, size)  # so that a full disk is an error now, not a crash later
+        return np.asarray(np.memmap(file, dtype, "r+", shape=shape))

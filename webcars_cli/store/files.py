@@ -1,13 +1,16 @@
-"""Files that are whole or absent, and pictures stored under their hash."""
+"""Pictures stored under their hash."""
 
 import hashlib
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
+from ..atomic import atomic_path
+from ..errors import Rejected, WorkspaceError
 from ..records import PictureInfo
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,16 +20,14 @@ class StoredImage:
     info: PictureInfo
 
 
-@contextmanager
-def atomic_path(final: Path) -> Iterator[Path]:
-    """Yield a temporary path that takes the name `final` once the block has written it."""
-    final.parent.mkdir(parents=True, exist_ok=True)
-    partial = final.with_name(f".{uuid.uuid4().hex}.partial")
+def read_stored(root: Path, read: Callable[[Path], Result], relative: str) -> Result:
+    """Apply `read` to a stored picture, which decoded when it was stored."""
     try:
-        yield partial
-        partial.replace(final)
-    finally:
-        partial.unlink(missing_ok=True)
+        return read(root / relative)
+    except Rejected as error:
+        raise WorkspaceError(
+            f"The stored picture {root / relative} is damaged or gone. Restore it, or import it again."
+        ) from error
 
 
 def store_image(root: Path, data: bytes, info: PictureInfo) -> StoredImage:

@@ -8,6 +8,7 @@ from typing import Any
 from sqlite_utils import Database
 
 from .. import __version__
+from ..errors import NotReadyError
 from ..records import as_json
 
 
@@ -44,6 +45,18 @@ def last_run(db: Database, stage: str) -> Run | None:
         "select id, settings, result from runs where stage = ? order by id desc limit 1", [stage]
     ).fetchone()
     return Run(row[0], json.loads(row[1]), json.loads(row[2])) if row else None
+
+
+def require_training(db: Database) -> Run:
+    if (trained := last_run(db, "train")) is None:
+        raise NotReadyError("No model yet. Run `webcars train` first.")
+    return trained
+
+
+def results_by_settings(db: Database, stage: str) -> dict[str, dict[str, Any]]:
+    """Every result of a stage, by the JSON of its settings."""
+    rows = db.execute("select settings, result from runs where stage = ? order by id", [stage])
+    return {settings: json.loads(result) for settings, result in rows}
 
 
 def ran_with(run: Run | None, settings: object) -> bool:

@@ -83,10 +83,14 @@ def ranked(db: Database) -> list[Ranked]:
     return [Ranked(*row) for row in rows]
 
 
-def kept_photos(db: Database) -> list[Photo]:
+def kept_photos(db: Database, each_at_most: int) -> list[Photo]:
+    """The first of each category by hash, which is a random sample."""
     rows = db.execute(
-        """select category, copy_group, images.path, null
-        from clean_manifest join copies using (sha256) join images on images.sha256 = copy_group order by 1, 2"""
+        """select category, copy_group, path, null from (
+            select v.category, copy_group, row_number() over (partition by v.category order by copy_group) as place
+            from verdicts v join candidates on id = candidate_id join copies using (sha256) where reason is null
+        ) join images on sha256 = copy_group where place <= ? order by 1, 2""",
+        [each_at_most],
     )
     return [Photo(*row) for row in rows]
 

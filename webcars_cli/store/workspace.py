@@ -2,37 +2,26 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from filelock import FileLock, Timeout
 from sqlite_utils import Database
 
-from ..errors import NotReadyError, Rejected, WorkspaceError
+from ..errors import NotReadyError, WorkspaceError
 from .migrations import migrations
 
 DATABASE = "webcars.db"
 
 Location = str | os.PathLike[str]
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Workspace:
     root: Path
     db: Database
-
-    def read_stored(self, relative: str, read: Callable[[Path], Result]) -> Result:
-        """Apply `read` to a stored picture, which decoded when it was stored."""
-        try:
-            return read(self.root / relative)
-        except Rejected as error:
-            raise WorkspaceError(
-                f"The stored picture {self.root / relative} is damaged or gone. Restore it, or import it again."
-            ) from error
 
     def preference(self, name: str) -> str | None:
         row = self.db.execute("select value from preferences where name = ?", [name]).fetchone()

@@ -1,0 +1,55 @@
+"""Letting a command take a settings record as one parameter, while the user gives its fields as flags."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any
+
+import typer
+
+_CONTEXT = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
+
+
+@dataclass(frozen=True)
+class FlagGroup:
+    """`flags` annotates each for typer. `build` gets those that were given; the record's class has the defaults."""
+
+    build: Callable[..., object]
+    flags: dict[str, Any]
+
+
+def with_flags(groups: dict[type, FlagGroup]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        parameters = inspect.signature(command).parameters.values()
+
+        @wraps(command)
+        def expanded(context: typer.Context, **values: Any) -> None:
+            def value_of(parameter: inspect.Parameter) -> object:
+                if (group := groups.get(parameter.annotation)) is None:
+                    return values[parameter.name]
+                return group.build(**{name: values[name] for name in group.flags if _was_given(context, name)})
+
+            command(*map(value_of, parameters))
+
+        flat = [_CONTEXT, *(flag for parameter in parameters for flag in _flags_of(parameter, groups))]
+        expanded.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+        expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+        return expanded
+
+    return decorate
+
+
+def _was_given(context: typer.Context, name: str) -> bool:
+    source = context.get_parameter_source(name)
+    return source is not None and source.name != "DEFAULT"
+
+
+def _flags_of(parameter: inspect.Parameter, groups: dict[type, FlagGroup]) -> list[inspect.Parameter]:
+    record = parameter.annotation
+    if record not in groups:
+        return [parameter.replace(kind=parameter.KEYWORD_ONLY)]
+    return [
+        inspect.Parameter(name, parameter.KEYWORD_ONLY, default=getattr(record, name, None), annotation=annotation)
+        for name, annotation in groups[record].flags.items()
+    ]

@@ -1,0 +1,52 @@
+"""The groups of each fine-tuning step. They depend on the seed and the step alone, so a run can resume or be shared."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..settings import TrainSettings
+from . import team
+from .sampling import GroupSampler, Lesson
+
+NEGATIVE = -1  # the label of a group of negatives
+_GROUPS_PER_NEGATIVE = 4
+
+
+@dataclass(frozen=True)
+class Batch:
+    """This process's share of a step."""
+
+    pixels: Tensor  # (groups, K, stored side, stored side, 3)
+    corners: Tensor  # (groups, K, 2)
+    flips: Tensor  # (groups, K)
+    labels: Tensor
+
+
+class Batches:
+    def __init__(self, pixels: np.ndarray, lesson: Lesson, settings: TrainSettings, side: int, *, pin: bool) -> None:
+        self._pixels, self._lesson, self._settings, self._pin = pixels, lesson, settings, pin
+        self._slack = pixels.shape[1] - side
+        self._examples = GroupSampler(lesson.labels, lesson.weights)
+        self.examples = settings.step_groups
+        regularised = settings.method.regularises and any(map(len, lesson.negatives))
+        self.negatives = math.ceil(self.examples / _GROUPS_PER_NEGATIVE) if regularised else 0
+        seen = settings.passes * np.count_nonzero(lesson.weights)
+        self.steps_per_epoch = math.ceil(seen / (self.examples * settings.pictures_per_group))
+
+    def __call__(self, step: int) -> Batch:
+        rng = np.random.default_rng([self._settings.seed, step])
+        size = self._settings.pictures_per_group
+        rows, labels = self._examples.draw(self.examples, size, rng)
+        if self.negatives:
+            pools = [pool for pool in self._lesson.negatives if len(pool)]
+            drawn = [rng.choice(pools[(step + group) % len(pools)], size) for group in range(self.negatives)]
+            rows, labels = np.vstack([rows, *drawn]), np.append(labels, [NEGATIVE] * self.negatives)
+        corners, flips = rng.integers(self._slack + 1, size=(*rows.shape, 2)), rng.random(rows.shape) < 0.5
+        mine = slice(team.rank(), None, team.size())
+        parts = (
+            torch.from_numpy(part) for part in (self._pixels[rows[mine]], corners[mine], flips[mine], labels[mine])
+        )
+        return Batch(*(part.pin_memory() if self._pin else part for part in parts))

@@ -1,0 +1,35 @@
+"""All that an interrupted fine-tuning run needs to go on as if it had not stopped."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import torch
+
+from ..records import Epoch, as_json
+from .tensors import read_tensors, write_tensors
+
+
+def save_checkpoint(
+    path: Path, model: torch.nn.Module, optimiser: torch.optim.Optimizer, step: int, history: list[Epoch]
+) -> None:
+    moments = {
+        f"{index}.{name}": value
+        for index, state in optimiser.state_dict()["state"].items()
+        for name, value in state.items()
+    }
+    write_tensors(path, {"model": model.state_dict(), "moments": moments}, step=str(step), history=as_json(history))
+
+
+def load_checkpoint(path: Path, model: torch.nn.Module, optimiser: torch.optim.Optimizer) -> tuple[int, list[Epoch]]:
+    """The steps done, and their history."""
+    if not path.exists():
+        return 0, []
+    parts, notes = read_tensors(path)
+    model.load_state_dict(parts["model"])
+    state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
+    for key, value in parts["moments"].items():
+        index, name = key.split(".")
+        state[int(index)][name] = value
+    optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+    return int(notes["step"]), [Epoch(**epoch) for epoch in json.loads(notes["history"])]

@@ -1,0 +1,86 @@
+"""A backbone joined to the paper's head, to be trained end to end."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..errors import ModelError
+from ..records import Outputs
+from ..settings import TrainSettings
+from .device import mixed_precision
+from .head import Head
+from .networks import load_network
+from .weights import Weights
+
+_STORED_PER_SEEN = 256 / 224  # the paper's margin for random crops
+
+
+class Tunable(nn.Module):
+    """As in the paper, `x` is the backbone's last feature map and nothing else."""
+
+    def __init__(self, weights: Weights, categories: int, settings: TrainSettings, device: torch.device) -> None:
+        super().__init__()
+        torch.manual_seed(settings.seed)
+        self._network = load_network(weights, pretrained=not settings.from_scratch)
+        self.vision = self._network.vision
+        self.device = device
+        self.side = settings.image_size or min(self._network.size)
+        self.stored_side = round(self.side * _STORED_PER_SEEN)
+        self.input_size = self.stored_side, self.stored_side
+        try:
+            probe = self._network.feature_map(torch.zeros(1, 3, self.side, self.side))
+        except (RuntimeError, ValueError, AssertionError) as error:
+            raise ModelError(f"'{weights.name}' does not take {self.side} px. Leave out --image-size.") from error
+        # Layers after the feature map, such as VGG's classifier, are neither trained nor saved.
+        probe.sum().backward()
+        for parameter in self.vision.parameters():
+            if parameter.grad is None:
+                parameter.requires_grad_(False).data = torch.empty(0)
+            parameter.grad = None
+        self.head = Head(0, probe.shape[1], categories, settings.attention)
+        self.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+
+    def forward(self, groups: Tensor) -> tuple[Tensor, Tensor]:
+        """From bytes (groups, K, side, side, 3), each group's logits and the detector's `u`."""
+        local = self._positions(groups.flatten(0, 1)).unflatten(0, groups.shape[:2])
+        return self.head(local[:, :, 0, :0], local)
+
+    def look(self, stored: Sequence[np.ndarray]) -> Outputs:
+        """Each picture on its own, by its central crop."""
+        start = (self.stored_side - self.side) // 2
+        centre = slice(start, start + self.side)
+        return self._look(torch.from_numpy(np.stack(stored)[:, centre, centre]))
+
+    def heat(self, stored: Sequence[np.ndarray]) -> np.ndarray:
+        """`u` over the whole of each picture."""
+        whole = functional.interpolate(
+            torch.from_numpy(np.stack(stored)).permute(0, 3, 1, 2), self.side, mode="bilinear"
+        )
+        return self._look(whole.permute(0, 2, 3, 1)).u
+
+    def tensors(self) -> dict[str, dict]:
+        return {"model": self.state_dict()}
+
+    @torch.inference_mode()
+    def _look(self, pictures: Tensor) -> Outputs:
+        local = self._positions(pictures.to(self.device))[:, None]
+        logits, u = self.head(local[:, :, 0, :0], local)
+        pooled = functional.normalize(local.mean(dim=(1, 2)), dim=1)
+        return Outputs(pooled.cpu().numpy(), logits.cpu().numpy(), u[:, 0].cpu().numpy())
+
+    def _positions(self, pictures: Tensor) -> Tensor:
+        with mixed_precision(self.device):
+            feature_map = self._network.feature_map(self._network.normalise(pictures))
+        return feature_map.float().flatten(2).transpose(1, 2)
+
+
+def crop_and_flip(stored: Tensor, corners: Tensor, flips: Tensor, side: int) -> Tensor:
+    """A different crop of each picture (N, H, W, 3), as one gather on whichever device holds them."""
+    steps = torch.arange(side, device=stored.device)
+    rows = corners[:, :1] + steps
+    columns = corners[:, 1:] + torch.where(flips[:, None], side - 1 - steps, steps)
+    pictures = torch.arange(len(stored), device=stored.device)
+    return stored[pictures[:, None, None], rows[:, :, None], columns[:, None, :]]

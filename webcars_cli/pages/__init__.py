@@ -1,0 +1,1 @@
+"""The report and review pages, and the plots."""

@@ -1,0 +1,23 @@
+"""Arrays with a row for each picture are kept in half precision, and worked on a block at a time."""
+
+import numpy as np
+
+_BLOCK = 2048
+
+
+def blocks(count: int) -> list[slice]:
+    return [slice(start, start + _BLOCK) for start in range(0, count, _BLOCK)]
+
+
+def widened(rows: np.ndarray) -> np.ndarray:
+    return rows.astype(np.float32) if rows.dtype == np.float16 else rows
+
+
+def paired_dots(vectors: np.ndarray, others: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """The product of each vector with the one row of `others` that `chosen` names for it."""
+    return np.concatenate([np.vecdot(widened(vectors[rows]), others[chosen[rows]]) for rows in blocks(len(vectors))])
+
+
+def picked(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """One value from each row."""
+    return matrix[np.arange(len(columns)), columns]

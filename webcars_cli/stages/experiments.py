@@ -1,0 +1,94 @@
+"""The paper's experiments: the six variants and several group sizes, at several levels of planted noise."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from statistics import fmean
+
+from ..atomic import atomic_path
+from ..progress import SILENT, Progress
+from ..records import as_json
+from ..settings import ExperimentSettings, Method, Role, TrainSettings
+from ..store import candidates, scores
+from ..store.runs import record_run, results_by_settings
+from ..store.workspace import Location, open_workspace
+from .dedupe import dedupe
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Means over the seeds. MAP needs planted noise, and accuracy a test set."""
+
+    method: Method
+    group_size: int
+    noise: int  # per cent
+    map: float | None
+    accuracy: float | None
+
+
+@dataclass(frozen=True)
+class Experiments:
+    rows: list[Measured]
+    seeds: int
+    plot: Path | None
+
+
+def report_experiments(
+    workspace: Location,
+    design: ExperimentSettings = ExperimentSettings(),
+    training: TrainSettings = TrainSettings(),
+    *,
+    progress: Progress = SILENT,
+) -> Experiments:
+    """Train throwaway models as the paper does, and measure each. Finished trials are kept, so it carries on."""
+    from ..model.team import teamwork
+    from .finetune import tidy
+    from .trials import Bench
+
+    with teamwork(training.device), open_workspace(workspace) as opened:
+        db = opened.db
+        dedupe(workspace, progress=progress)
+        bench = Bench(opened, training, design.noise, progress)
+        inputs = [scores.inputs_digest(db), candidates.count_stored(db, Role.TEST)]
+        finished = results_by_settings(db, "trial")
+        seeds = range(training.seed, training.seed + design.seeds)
+        trials = list(product(_variants(design, training), design.noise, seeds))
+        outcomes: dict[tuple[Method, int, int], list[dict[str, float | None]]] = defaultdict(list)
+        for (method, group_size), noise, seed in progress.track(trials, "Experiments", len(trials), "trials"):
+            settings = replace(training, method=method, group_size=group_size, seed=seed)
+            key = {"options": replace(settings, device="auto"), "noise": noise, "inputs": inputs}
+            if (result := finished.get(as_json(key))) is None:
+                result = vars(bench.run(settings, noise))
+                record_run(db, "trial", key, result)
+            outcomes[method, group_size, noise].append(result)
+        if training.finetune:
+            tidy(opened.root)
+        rows = [Measured(*key, _mean(found, "map"), _mean(found, "accuracy")) for key, found in outcomes.items()]
+        return Experiments(rows, design.seeds, _plot(rows, opened.root / "accuracy-by-group-size.png"))
+
+
+def _variants(design: ExperimentSettings, training: TrainSettings) -> Iterator[tuple[Method, int]]:
+    yield from ((method, training.group_size if method.groups else 1) for method in Method)
+    yield from ((Method.RGT_AT_R, size) for size in design.group_sizes if size != training.group_size)
+
+
+def _mean(results: list[dict[str, float | None]], figure: str) -> float | None:
+    values = [value for result in results if (value := result[figure]) is not None]
+    return fmean(values) if values else None
+
+
+def _plot(rows: list[Measured], path: Path) -> Path | None:
+    """The paper's Figure 4, which runs K = 1 without the regulariser."""
+    from ..pages.plots import accuracy_by_group_size
+
+    curves: dict[int, dict[int, float]] = defaultdict(dict)
+    for row in rows:
+        if row.accuracy is not None and row.method in (Method.AP_AT, Method.RGT_AT_R):
+            curves[row.noise][row.group_size] = row.accuracy
+    if not curves:
+        return None
+    with atomic_path(path) as partial:
+        partial.write_bytes(accuracy_by_group_size(curves))
+    return path

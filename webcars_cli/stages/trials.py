@@ -1,0 +1,98 @@
+"""One trial of the paper's protocol: plant noise, train, rank the training pictures, and classify the test set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from ..errors import NotReadyError
+from ..model.sampling import Lesson
+from ..progress import Progress
+from ..ranking.metrics import precision_by_category
+from ..ranking.planting import plant_noise
+from ..ranking.signals import Judged
+from ..records import Outputs
+from ..settings import Role, TrainSettings
+from ..sources.tables import known_spelling
+from ..store import candidates, scores
+from ..store.workspace import Workspace
+from .embed import Embedder
+from .finetune import Finetuning
+from .frozen import Heads
+from .learning import first_look
+from .scoring import LEAST_NEGATIVES
+
+
+@dataclass(frozen=True)
+class Outcome:
+    map: float | None
+    accuracy: float | None
+
+
+class Bench:
+    """Its rows are the training photos, then the negatives, then the test pictures."""
+
+    def __init__(self, workspace: Workspace, settings: TrainSettings, noise: Sequence[int], progress: Progress) -> None:
+        db = workspace.db
+        photos = [photo for photo in scores.training_photos(db) if photo.excluded is None]
+        categories, self._labels = scores.label_photos(db, photos)
+        places = {category.name: place for place, category in enumerate(categories)}
+        named = ((known_spelling(name, places), *file) for name, *file in candidates.pictures(db, Role.TEST))
+        tests = [(places[name], sha256, path) for name, sha256, path in named if name in places]
+        negatives = sorted(candidates.negative_files(db).items())
+        if len(categories) < 2:
+            raise NotReadyError("The experiments need two categories or more. Run `webcars crawl` or `webcars import`.")
+        if 0 in noise and not tests:
+            raise NotReadyError("Without planted noise only accuracy can be measured. Import a test set --as test.")
+        if any(noise) and len(negatives) < 2 * LEAST_NEGATIVES:
+            raise NotReadyError(
+                f"Planted noise needs at least {2 * LEAST_NEGATIVES} outside pictures, half of them for the "
+                "regulariser. Import some --as negative, or pass --noise 0 to compare the variants on this crawl."
+            )
+
+        self._root, self._progress = workspace.root, progress
+        self._embedder = Embedder(settings.backbone, settings.device, progress)
+        self._files = [(photo.sha256, photo.path) for photo in photos] + negatives + [test[1:] for test in tests]
+        self._negatives = len(photos) + np.arange(len(negatives))
+        self._tests = len(photos) + len(negatives) + np.arange(len(tests))
+        self._test_labels = np.array([test[0] for test in tests])
+        self._finetuning = Finetuning(self._root, self._files, self._embedder.backbone.weights, progress)
+        self._heads: Heads | None = None
+        if not negatives:
+            seen = first_look(workspace, settings, self._embedder, progress)
+            self._negatives = np.flatnonzero(seen.scoring.mined[[photo.excluded is None for photo in seen.photos]])
+
+    def run(self, settings: TrainSettings, noise: int) -> Outcome:
+        rng = np.random.default_rng([settings.seed, noise])  # so that every variant meets the same noise
+        # The regulariser never sees the outside pictures that are planted.
+        outside, negatives = np.array_split(rng.permutation(self._negatives), 2) if noise else ([], self._negatives)
+        planted = plant_noise(self._labels, len(outside), noise / 100, rng)
+        rows = np.concatenate([np.arange(len(self._labels)), outside]).astype(int)[planted.pictures]
+        labels, weights = np.zeros(len(self._files), int), np.zeros(len(self._files))
+        labels[rows], weights[rows] = planted.labels, 1
+        lesson = Lesson(int(self._labels.max()) + 1, labels, weights, [negatives])
+
+        ranked = rows if noise else rows[:0]
+        logits = self._train_and_look(lesson, settings, rng, np.concatenate([ranked, self._tests])).logits
+        mean_precision = accuracy = None
+        if noise:
+            class_scores = Judged(logits[: len(rows)], None).probabilities(planted.labels)
+            precisions = precision_by_category(planted.labels, planted.good, class_scores)
+            mean_precision = fmean(precisions.values()) if precisions else None
+        if len(self._tests):
+            accuracy = float(np.mean(logits[len(ranked) :].argmax(axis=1) == self._test_labels))
+        return Outcome(mean_precision, accuracy)
+
+    def _train_and_look(
+        self, lesson: Lesson, settings: TrainSettings, rng: np.random.Generator, rows: np.ndarray
+    ) -> Outputs:
+        if settings.finetune:
+            tuned = self._finetuning.fit(lesson, settings)
+            outputs = self._finetuning.look(tuned.model, rows)
+            tuned.checkpoint.unlink()
+            return outputs
+        if self._heads is None:
+            features = self._embedder.pictures(self._root, self._files)
+            self._heads = Heads(features, len(self._labels), self._embedder.backbone.device)
+        return self._heads.look(self._heads.fit(lesson, settings, rng), rows)
