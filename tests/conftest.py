@@ -1,11 +1,14 @@
 import os
+import re
+import shutil
 import socket
 
 import pytest
 from hypothesis import settings
+from PIL import Image
 
-os.environ["HF_HUB_OFFLINE"] = "1"
-for name in [name for name in os.environ if name.startswith("WEBCARS_") or name.lower().endswith("_proxy")]:
+os.environ["HF_HUB_OFFLINE"] = os.environ["HF_DATASETS_OFFLINE"] = "1"
+for name in [name for name in os.environ if re.match(r"WEBCARS_|SERPAPI_|OPENVERSE_|\w+_proxy$", name, re.I)]:
     del os.environ[name]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -22,7 +25,7 @@ def loopback_only(monkeypatch):
     resolve = socket.getaddrinfo
 
     def checked(host, *arguments, **options):
-        assert host in ("127.0.0.1", b"127.0.0.1"), f"a test tried to look up {host}"
+        assert str(host).startswith("127.0.0."), f"a test tried to look up {host}"
         return resolve(host, *arguments, **options)
 
     monkeypatch.setattr(socket, "getaddrinfo", checked)
@@ -37,9 +40,38 @@ def workspace(tmp_path):
 def site(monkeypatch):
     from fake_site import Site
 
+    from webcars_cli.sources.registry import SOURCES
+    from webcars_cli.web.pacing import Pace
+
     monkeypatch.setattr("webcars_cli.web.client.FIRST_BACKOFF", 0.01)
+    for source in SOURCES.values():
+        monkeypatch.setattr(source, "pace", Pace(source.name))
     with Site() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def judged(tmp_path_factory):
+    """Twelve drawings under each of three awkward names, a misfiled one and a copy; trained and reranked."""
+    from fetch_weights import SMALL_BACKBONE
+    from helpers import SUBJECT_NAMES, draw_folders, write_table
+
+    import webcars_cli as api
+
+    root = tmp_path_factory.mktemp("judged")
+    draw_folders(root, dict.fromkeys(SUBJECT_NAMES, 12))
+    (root / "tree" / "0-0.jpg").rename(root / "car" / "a-tree.jpg")
+    Image.open(root / "car" / "0-1.jpg").reduce(2).save(root / "car" / "smaller.jpg")
+    rows = [(SUBJECT_NAMES[path.parent.name], path, "=Ann", "CC BY 4.0") for path in sorted(root.glob("*/*.jpg"))]
+    api.import_pictures(root / "workspace", write_table(root / "list.csv", "category,path,author,license", rows))
+    api.train(root / "workspace", api.TrainSettings(backbone=SMALL_BACKBONE))
+    api.rerank(root / "workspace")
+    return root / "workspace"
+
+
+@pytest.fixture
+def cleaned(judged, tmp_path):
+    return shutil.copytree(judged, tmp_path / "cleaned")
 
 
 def pytest_runtest_setup(item):

@@ -27,10 +27,10 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Site(ThreadingHTTPServer):
-    request_queue_size = 64
+    request_queue_size = 256
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, host="127.0.0.1"):
+        super().__init__((host, 0), Handler)
         self.routes, self.requests = {}, []
         Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -39,13 +39,13 @@ class Site(ThreadingHTTPServer):
         self.server_close()
 
     def url(self, path):
-        return f"http://127.0.0.1:{self.server_port}{path}"
+        return f"http://{self.server_address[0]}:{self.server_port}{path}"
 
     def asked(self, prefix):
         return [request.path for request in self.requests if request.path.startswith(prefix)]
 
     def settings(self, **options):
-        return CrawlSettings(endpoint=self.url("/api.php"), web=WEB, **options)
+        return CrawlSettings(**{"endpoint": self.url("/api.php"), "web": WEB, **options})
 
     def wiki(self, counts, page_size=5):
         """Answer searches as MediaWiki does, with `counts[query]` distinct pictures."""

@@ -1,10 +1,14 @@
 """Pictures, workspaces and commands for tests."""
 
+import csv
 import io
 import os
+import socket
 import sqlite3
 import subprocess
 import sys
+import tarfile
+import time
 from contextlib import closing
 from pathlib import Path
 from random import Random
@@ -14,6 +18,8 @@ from PIL import Image
 
 from webcars_cli.sample.drawings import draw_subject
 
+NAMES = ["Ram C/V Van", "Ram C:V Van", "Citroën 2CV", "丰田", "..", "CON", "911", "NA", "[bold]", "=1+1", "<script>"]
+SUBJECT_NAMES = {"car": "<script>alert(1)</script>", "house": "=1+1", "tree": "Ram C/V 丰田"}
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the benchmark photos are not at ../shared/data")
 
@@ -21,6 +27,25 @@ needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the benchmark photos 
 def picture(seed, size=(96, 72)):
     """A smooth random picture, unlike that of any other seed."""
     return Image.frombytes("RGB", (12, 9), Random(seed).randbytes(324)).resize(size, Image.Resampling.BICUBIC)
+
+
+def scene(seed, size=(400, 300)):
+    """A random picture with detail at every scale, as a photo has."""
+    rng, image = Random(seed), picture(seed, size)
+    for cells in (6, 24, 60):
+        layer = Image.frombytes("RGB", (cells, cells), rng.randbytes(3 * cells**2))
+        image = Image.blend(image, layer.resize(size, Image.Resampling.BICUBIC), 0.3)
+    return image
+
+
+def tar(files):
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w") as archive:
+        for name, content in files.items():
+            header = tarfile.TarInfo(name)
+            header.size = len(content)
+            archive.addfile(header, io.BytesIO(content))
+    return data.getvalue()
 
 
 def encode(image, format="JPEG", **options):
@@ -36,6 +61,12 @@ def jpeg(seed):
 def write(path, data):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data.encode() if isinstance(data, str) else data)
+    return path
+
+
+def write_table(path, header, rows):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([header.split(","), *rows])
     return path
 
 
@@ -59,9 +90,27 @@ def reasons(workspace):
     return {row["origin"].rsplit("/", 1)[-1]: row["reason"] for row in query(workspace)}
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_for(port):
+    for _ in range(600):
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.1)
+    pytest.fail(f"nothing listens on port {port}")
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "webcars_cli", *map(str, arguments)]
+
+
 def webcars(*arguments, cwd, env=None, expect=0):
     done = subprocess.run(
-        [sys.executable, "-m", "webcars_cli", *map(str, arguments)],
+        command(*arguments),
         cwd=cwd,
         env={**os.environ, **(env or {})},
         stdin=subprocess.DEVNULL,

@@ -1,18 +1,16 @@
 import asyncio
+import random
+import time
+from dataclasses import replace
 
 import pytest
-from fake_site import in_turn, reply
-from helpers import jpeg, query, write
+from fake_site import WEB, in_turn, reply
+from fetch_weights import SMALL_BACKBONE
+from helpers import encode, jpeg, picture, query, reasons, write
+from PIL import Image
 
-from webcars_cli import CrawlSettings, crawl
-from webcars_cli.errors import InputError, MissingContactError, SourceError
-from webcars_cli.sources import commons
-from webcars_cli.web.pacing import Pace
-
-
-@pytest.fixture(autouse=True)
-def no_pacing(monkeypatch):
-    monkeypatch.setattr(commons, "API_PACE", Pace("api"))
+from webcars_cli import CrawlSettings, Progress, RerankSettings, TrainSettings, crawl, dedupe, rerank, train
+from webcars_cli.errors import InputError, MissingContactError, NotReadyError, SourceError
 
 
 def stored(intake):
@@ -49,7 +47,8 @@ def test_dead_links_and_repeated_files_are_replaced(site, workspace):
 
 def test_shortfalls_are_reported_by_category(site, workspace):
     site.wiki({"fox": 7})
-    assert stored(crawl(workspace, ["fox", "fxo"], site.settings(per_category=20))) == {"fox": 7, "fxo": 0}
+    intake = crawl(workspace, ["fox", "fxo"], site.settings(per_category=20))
+    assert [(row.category, row.usable, row.short) for row in intake.categories] == [("fox", 7, 13), ("fxo", 0, 20)]
 
 
 def test_queries_share_a_category_and_make_up_for_each_other(site, workspace, tmp_path):
@@ -80,8 +79,8 @@ def test_a_service_that_repeats_its_first_page_is_left(site, workspace):
 @pytest.mark.parametrize(
     ("route", "cause"),
     [
-        (reply(b"<html>Before you continue</html>"), "not MediaWiki's"),
-        (reply({"results": []}), "not MediaWiki's"),
+        (reply(b"<html>Before you continue</html>"), "not this service's"),
+        (reply({"results": []}), "not this service's"),
         (reply({"error": {"code": "readapidenied", "info": "No."}}), "readapidenied"),
         (reply(status=500), "HTTP 500"),
     ],
@@ -121,8 +120,9 @@ def test_the_contact_is_required_once(site, workspace):
         crawl(workspace, "fox", CrawlSettings(endpoint=site.url("/api.php")))
     assert not workspace.exists()
     crawl(workspace, "fox", site.settings(per_category=1))
-    with pytest.raises(SourceError, match="--allow-private"):
-        crawl(workspace, "fox", CrawlSettings(endpoint=site.url("/api.php")))
+    again = crawl(workspace, "fox", CrawlSettings(endpoint=site.url("/api.php")))
+    assert [failure.reason for failure in again.failures] == ["private-address"]
+    assert all("(tests@example.org)" in request.headers["User-Agent"] for request in site.requests)
 
 
 def test_a_mistyped_file_name_is_not_searched_for(site, workspace):
@@ -138,3 +138,102 @@ def test_it_works_inside_a_running_event_loop_as_in_a_notebook(site, workspace):
         return crawl(workspace, "fox", site.settings())
 
     assert asyncio.run(cell()).added == 2
+
+
+def test_fifty_categories_with_random_delays_get_exactly_one_picture_each(site, workspace):
+    names = [f"name{number}" for number in range(50)]
+    site.wiki(dict.fromkeys(names, 3))
+    rng = random.Random(0)
+
+    def delayed(route, seconds):
+        return lambda request: (time.sleep(seconds), route(request))
+
+    site.routes = {path: delayed(route, rng.random() / 50) for path, route in site.routes.items()}
+    crawl(workspace, names, site.settings(per_category=1))
+    assert {row["category"]: row["origin"] for row in query(workspace)} == {
+        n: site.url(f"/pic/{n}-0.jpg") for n in names
+    }
+    assert len(query(workspace)) == 50
+
+
+def test_only_usable_distinct_pictures_count(site, workspace):
+    site.wiki({"fox": 30})
+    useless = [
+        reply(encode(picture("fox-0", (192, 144)))),
+        reply(encode(Image.new("RGB", (96, 72), "blue"))),
+        reply(encode(picture(1, (40, 30)))),
+        reply(status=500),
+    ]
+    site.routes |= {f"/pic/fox-{number}.jpg": route for number, route in enumerate(useless, 1)}
+    (tally,) = crawl(workspace, "fox", site.settings(per_category=3, web=replace(WEB, min_size=50))).categories
+    assert (tally.offered, tally.usable, tally.short, tally.waiting) == (7, 3, 0, 0)
+    assert reasons(workspace)["fox-3.jpg"] == "too-small"
+    assert len(site.asked("/api.php")) == 2  # a page is not asked for again in each round
+
+
+def test_a_placeholder_under_many_urls_is_replaced_and_never_exported(site, workspace):
+    site.wiki({"fox": 30})
+    notice = Image.new("RGB", (96, 72), "grey")
+    notice.paste("black", (20, 30, 70, 40))
+    site.routes |= {f"/pic/fox-{number}.jpg": reply(encode(notice)) for number in range(1, 10, 2)}
+    assert crawl(workspace, "fox", site.settings(per_category=8)).categories[0].usable == 8
+    assert dedupe(workspace).placeholders == 1
+    train(workspace, TrainSettings(backbone=SMALL_BACKBONE))
+    cut = rerank(workspace, RerankSettings(threshold=0))
+    assert (cut.kept, cut.dropped) == (8, {"placeholder": 5})
+
+
+def test_a_search_whose_links_are_all_dead_is_given_up(site, workspace):
+    site.routes = {"/api.php": site.wiki({"fox": 500}, page_size=50)}
+    with pytest.raises(SourceError, match="not-found"):
+        crawl(workspace, "fox", site.settings(per_category=10))
+    assert len(site.asked("/pic")) < 150
+
+
+def test_templates_make_the_queries_of_names_that_have_none(site, workspace, tmp_path):
+    site.wiki({"Ka car": 1, "old Ka": 1, "vw": 1})
+    table = write(tmp_path / "names.csv", "category,query\nKa,\nBeetle,vw\n")
+    crawl(workspace, table, site.settings(template=["{} car", "old {}"]))
+    assert {(row["category"], row["query"]) for row in query(workspace)} == {
+        ("Ka", "Ka car"),
+        ("Ka", "old Ka"),
+        ("Beetle", "vw"),
+    }
+
+
+def test_searching_only_fetches_nothing_and_the_download_goes_round_the_categories(site, workspace):
+    site.wiki({"a": 9, "b": 2})
+    plan = crawl(workspace, ["a", "b"], site.settings(per_category=3, search_only=True)).plan
+    assert (plan.hits, site.asked("/pic"), set(reasons(workspace).values())) == ({"a": 3, "b": 2}, [], {"pending"})
+    crawl(workspace, ["a", "b"], site.settings(per_category=3, web=replace(WEB, per_host=1)))
+    assert [path[5:8] for path in site.asked("/pic")] == ["a-0", "b-0", "a-1", "b-1", "a-2"]
+
+
+def test_a_long_download_is_announced_before_it_starts(site, workspace, monkeypatch):
+    class Listening(Progress):
+        def announce(self, plan):
+            heard.append((plan.hits, site.asked("/pic"), "--per-host" in plan.advice))
+
+    heard = []
+    site.wiki({"fox": 4})
+    monkeypatch.setattr("webcars_cli.web.estimate.SECONDS_EACH", 100)
+    crawl(workspace, "fox", site.settings(), progress=Listening())
+    assert heard == [({"fox": 4}, [], True)]
+
+
+def test_a_top_up_fetches_only_for_what_cleaning_left_short_and_only_once(site, workspace):
+    site.wiki({"fox": 40, "owl": 40})
+    crawl(workspace, ["fox", "owl"], site.settings(per_category=4))
+    with pytest.raises(NotReadyError, match="rerank"):
+        crawl(workspace, ["fox", "owl"], site.settings(per_category=4, top_up=True))
+    write(workspace.parent / "known" / "a.jpg", jpeg("fox-0"))
+    write(workspace.parent / "known" / "b.jpg", jpeg("fox-1"))
+    dedupe(workspace, workspace.parent / "known")
+    train(workspace, TrainSettings(backbone=SMALL_BACKBONE))
+    rerank(workspace, RerankSettings(threshold=0))
+    for _ in range(2):
+        # Half of the foxes were lost, so the two that are missing take four more.
+        assert stored(crawl(workspace, ["fox", "owl"], site.settings(per_category=4, top_up=True))) == {
+            "fox": 8,
+            "owl": 4,
+        }

@@ -1,8 +1,11 @@
+import asyncio
 import gzip
 import itertools
+import socket
 import time
+from dataclasses import replace
+from threading import Event
 
-import anyio
 import httpx
 import pytest
 from fake_site import WEB, Site, in_turn, reply
@@ -11,7 +14,7 @@ from helpers import jpeg, query, reasons, write
 from webcars_cli import WebSettings, import_pictures
 from webcars_cli.errors import Rejected
 from webcars_cli.web import addresses, client
-from webcars_cli.web.download import Downloader
+from webcars_cli.web.download import STRIKES, Downloader
 from webcars_cli.web.pacing import Lane, Pace, download_pace, retry_after
 from webcars_cli.web.robots import opts_out
 
@@ -20,7 +23,7 @@ LIMIT = 100_000
 
 def download(*urls, web=WEB):
     with client.open_client(web) as opened:
-        found = dict(Downloader(opened, LIMIT).download(urls))
+        found = dict(itertools.chain.from_iterable(Downloader(opened, LIMIT).download(urls)))
     return [found[url].reason if isinstance(found[url], Rejected) else found[url] for url in urls]
 
 
@@ -48,6 +51,8 @@ def hang_up(request):
         (reply(gzip.compress(b"small"), Content_Encoding="gzip"), b"small"),
         (reply(b"not gzip", Content_Encoding="gzip"), "corrupt"),
         (reply(b"half", Content_Length="8"), "unreachable"),
+        (lambda request: request.wfile.write(b"not HTTP\r\n\r\n"), "unreachable"),
+        (reply(status=302, Location="http://127.0.0.1:port/"), "bad-url"),
         (reply(status=403), "forbidden"),
         (reply(status=302, Location="/a"), "redirect-loop"),
         (reply(status=302, Location="file:///etc/hostname"), "bad-url"),
@@ -101,14 +106,82 @@ def test_x_robots_tag(value, expected):
     assert opts_out(httpx.Headers({"X-Robots-Tag": value})) is expected
 
 
-def test_a_name_that_resolves_to_a_private_address_is_not_connected_to(site, monkeypatch):
-    async def resolve(host, port, **_):
-        return [(None, None, None, None, ("127.0.0.1", port))]
+@pytest.fixture
+def names_lead_to_loopback(monkeypatch):
+    """A stub resolver. Its list holds errors to raise first."""
+    errors = []
 
-    monkeypatch.setattr(addresses.anyio, "getaddrinfo", resolve)
-    urls = f"http://photos.test:{site.server_port}/a", site.url("/a")
-    assert download(*urls, web=WebSettings(contact="x")) == ["private-address"] * 2
+    def resolve(host, port, *_, **__):
+        if errors:
+            raise errors.pop()
+        return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", ("127.0.0.1", port))]
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve)
+    return errors
+
+
+def test_a_private_address_is_not_connected_to_however_it_is_written(site, names_lead_to_loopback):
+    urls = [f"http://{host}:{site.server_port}/a" for host in ("photos.test", "127.0.0.1", "127.1", "2130706433")]
+    assert download(*urls, web=WebSettings(contact="x")) == ["private-address"] * 4
     assert site.requests == []
+
+
+def test_a_redirect_to_a_private_address_is_not_followed(site, monkeypatch):
+    monkeypatch.setattr(addresses, "is_public", lambda address: address == "127.0.0.1")
+    with Site("127.0.0.2") as private:
+        site.routes["/a"] = reply(status=302, Location=private.url("/b"))
+        assert download(site.url("/a"), web=WebSettings(contact="x")) == ["private-address"]
+        assert (site.asked("/a"), private.requests) == (["/a"], [])
+
+
+def test_a_look_up_that_fails_once_is_tried_again(site, names_lead_to_loopback):
+    names_lead_to_loopback.append(socket.gaierror(socket.EAI_AGAIN, "Temporary failure"))
+    site.routes["/a"] = reply(b"ok")
+    assert download(f"http://photos.test:{site.server_port}/a") == [b"ok"]
+    assert names_lead_to_loopback == []
+
+
+def test_the_users_proxy_carries_all_but_what_no_proxy_names(site, monkeypatch, names_lead_to_loopback):
+    with Site() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url(""))
+        monkeypatch.setenv("no_proxy", "direct.test")
+        proxy.routes["/a"], site.routes["/a"] = reply(b"by proxy"), reply(b"direct")
+        assert download("http://photos.test/a", web=WebSettings(contact="x")) == [b"by proxy"]
+        assert download(f"http://direct.test:{site.server_port}/a") == [b"direct"]
+        assert proxy.asked("http") == ["http://photos.test/robots.txt", "http://photos.test/a"]
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_host_that_asks_for_a_pause_waits_and_the_others_go_on(site, status):
+    times = []
+    busy = in_turn(reply(status=status, Retry_After="1"), reply(b"ok"))
+    site.routes = {f"/{n}": lambda request: (times.append(time.monotonic()), busy(request)) for n in range(2)}
+    with Site("127.0.0.2") as other, client.open_client(replace(WEB, per_host=1)) as opened:
+        other.routes["/a"] = reply(b"ok")
+        batches = Downloader(opened, LIMIT).download([site.url("/0"), site.url("/1"), other.url("/a")])
+        assert [url for batch in batches for url, _ in batch] == [other.url("/a"), site.url("/0"), site.url("/1")]
+    assert times[1] - times[0] >= 1
+
+
+def test_a_stalled_host_takes_no_more_than_its_share_and_holds_up_no_other(site):
+    released = Event()
+    site.routes["/slow"] = lambda request: (released.wait(60), reply(b"ok")(request))
+    with Site("127.0.0.2") as quick, client.open_client(replace(WEB, connections=3, per_host=2)) as opened:
+        quick.routes["/a"] = reply(b"ok")
+        urls = [site.url(f"/slow?{n}") for n in range(10)] + [quick.url(f"/a?{n}") for n in range(10)]
+        done = []
+        for batch in Downloader(opened, LIMIT).download(urls):
+            done += [url for url, _ in batch]
+            if len(done) == 10:
+                assert len(site.asked("/slow")) <= 2
+                released.set()
+    assert done[:10] == urls[10:]
+
+
+def test_a_host_that_keeps_refusing_is_left_for_the_next_run(site):
+    site.routes["/a"] = reply(status=429, Retry_After="0")
+    outcomes = download(*(site.url(f"/a?{n}") for n in range(40)), web=replace(WEB, per_host=1))
+    assert (set(outcomes), len(set(site.asked("/a")))) == ({"rate-limited"}, STRIKES)
 
 
 def test_which_addresses_are_public():
@@ -118,9 +191,9 @@ def test_which_addresses_are_public():
 
 
 def test_wikimedia_hosts_share_one_lane_of_two():
-    assert download_pace("upload.wikimedia.org") == download_pace("thumb.wikimedia.org")
-    assert download_pace("upload.wikimedia.org").at_once == 2
-    assert download_pace("notwikimedia.org").name == "notwikimedia.org"
+    assert download_pace("upload.wikimedia.org", WEB) == download_pace("thumb.wikimedia.org", WEB)
+    assert download_pace("upload.wikimedia.org", WEB).at_once == 2
+    assert download_pace("notwikimedia.org", WEB).name == "notwikimedia.org"
 
 
 def test_a_lane_never_starts_requests_closer_than_its_interval():
@@ -132,11 +205,9 @@ def test_a_lane_never_starts_requests_closer_than_its_interval():
 
     async def ask_four():
         lane = Lane(Pace("host", interval=0.1))
-        async with anyio.create_task_group() as group:
-            for _ in range(4):
-                group.start_soon(ask, lane)
+        await asyncio.gather(*(ask(lane) for _ in range(4)))
 
-    anyio.run(ask_four)
+    asyncio.run(ask_four())
     assert min(later - earlier for earlier, later in itertools.pairwise(starts)) > 0.05
 
 

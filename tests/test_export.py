@@ -1,10 +1,11 @@
 import csv
 import errno
 import shutil
+from pathlib import Path
 
 import pytest
 from fetch_weights import SMALL_BACKBONE
-from helpers import encode, jpeg, picture, query, write
+from helpers import NAMES, encode, jpeg, picture, query, write
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -14,7 +15,6 @@ from webcars_cli import RerankSettings, TrainSettings, export_clean, import_pict
 from webcars_cli.errors import InputError
 from webcars_cli.store.export_folder import folder_names
 
-NAMES = ["Ram C/V Van", "Ram C:V Van", "Citroën 2CV", "丰田", "..", "CON", "911", "NA", "[bold]", "=1+1", "<script>"]
 EVERYTHING = RerankSettings(threshold=0)
 
 
@@ -89,7 +89,7 @@ def test_a_full_disk_leaves_the_earlier_export_whole(workspace, tmp_path, monkey
 
     export_clean(workspace, tmp_path / "exports" / "out")
     before = contents(tmp_path / "exports")
-    monkeypatch.setattr(shutil, "copyfile", full)
+    monkeypatch.setattr(Path, "write_bytes", full)
     with pytest.raises(OSError, match="No space"):
         export_clean(workspace, tmp_path / "exports" / "out")
     assert contents(tmp_path / "exports") == before

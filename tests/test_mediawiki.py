@@ -3,16 +3,16 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
-import time
 from pathlib import Path
 from random import Random
 
 import pytest
-from helpers import encode, query, webcars, write
+from fake_site import WEB
+from helpers import encode, free_port, query, wait_for, webcars, write
 from torchvision.datasets import ImageFolder
 
+from webcars_cli import CrawlSettings, crawl
 from webcars_cli.sample.drawings import draw_subject
 
 MEDIAWIKI = Path("/usr/share/mediawiki")
@@ -43,14 +43,14 @@ def draw_uploads(folder):
     pictures |= {"House by mistake": draw_subject("sailboat", rng)}
     for title, picture in pictures.items():
         write(folder / f"{title}.jpg", encode(picture))
+        write(folder / f"{title}.txt", f"[[Category:{title.split()[0]}s]]")
     write(folder / "House plans.pdf", encode(pictures["House 00"], "PDF"))
 
 
 @pytest.fixture(scope="module")
 def endpoint(tmp_path_factory):
     root = tmp_path_factory.mktemp("wiki")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     draw_uploads(root / "uploads")
     (root / "www" / "images").mkdir(parents=True)
     (root / "www" / "api.php").symlink_to(MEDIAWIKI / "api.php")
@@ -67,7 +67,7 @@ def endpoint(tmp_path_factory):
     settings = root / "LocalSettings.php"
     settings.write_text(settings.read_text() + SETTINGS)
     env["MW_CONFIG_FILE"] = str(settings)
-    maintain("importImages.php", root / "uploads")
+    maintain("importImages.php", "--comment-ext=txt", root / "uploads")
     maintain("runJobs.php")
     with subprocess.Popen(["php", "-S", f"127.0.0.1:{port}", "-t", root / "www"], env=env) as server:
         try:
@@ -77,13 +77,12 @@ def endpoint(tmp_path_factory):
             server.terminate()
 
 
-def wait_for(port):
-    for _ in range(200):
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                return
-        time.sleep(0.1)
-    pytest.fail("MediaWiki did not start")
+def test_a_wiki_category_gives_all_its_files_over_several_pages(endpoint, workspace):
+    settings = CrawlSettings(endpoint=endpoint, template="{} photo", licenses="by-sa", search_only=True, web=WEB)
+    assert crawl(workspace, ["Category:Sailboats", "Category:Nothing"], settings).plan.hits == {
+        "Category:Sailboats": 53
+    }
+    assert all("Sailboat" in row["page_url"] for row in query(workspace))
 
 
 def test_the_four_lines(endpoint, tmp_path):

@@ -7,7 +7,8 @@ from helpers import DATA, encode, needs_data, picture
 from PIL import Image
 
 from webcars_cli.errors import Rejected
-from webcars_cli.imaging.decode import inspect_picture, open_picture
+from webcars_cli.imaging.decode import open_picture
+from webcars_cli.imaging.glance import inspect_picture
 
 
 def difference(one, other):

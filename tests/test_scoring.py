@@ -7,6 +7,7 @@ from webcars_cli.model.sampling import GroupSampler
 from webcars_cli.ranking.labelled import Closeness, Labelled
 from webcars_cli.ranking.scores import refine, warnings
 from webcars_cli.ranking.signals import Evidence, first_belief
+from webcars_cli.ranking.teaching import learn_from_marks
 from webcars_cli.ranking.whitening import fit_whitening
 from webcars_cli.records import Features
 
@@ -74,3 +75,20 @@ def test_groups_hold_one_category_drawn_uniformly_and_pictures_by_weight():
     pictures, drawn = GroupSampler(labels, weights).draw(4000, 3, np.random.default_rng(0))
     assert (labels[pictures] == drawn[:, None]).all()
     assert np.bincount(pictures.ravel(), minlength=5) / 12_000 == pytest.approx([0.5, 0.375, 0, 0.125, 0], abs=0.02)
+
+
+def test_dropping_a_few_of_a_kind_drops_the_rest_in_every_category_unless_one_was_kept():
+    rng, labels = np.random.default_rng(0), np.repeat(np.arange(4), 60)
+    is_kind = np.arange(len(labels)) % 6 == 0
+    centres = unit(rng.normal(size=(5, 64)))
+    pooled = unit(centres[labels] + 0.45 * is_kind[:, None] * centres[4] + 0.05 * rng.normal(size=(len(labels), 64)))
+    whitened = fit_whitening(Features(pooled, np.zeros((len(labels), 1, 1)))).apply(pooled)
+    evidence = Evidence(Labelled(labels, np.arange(len(labels))), pooled, whitened, None)
+    belief = refine(evidence, first_belief(evidence), np.ones(len(labels), bool), rounds=6)
+    assert (belief.scores[is_kind] >= 0.5).mean() > 0.8
+    marks = np.full(len(labels), np.nan)
+    marks[[0, 6, 12, 60]] = 0
+    dropped = learn_from_marks(evidence, belief, marks).scores < 0.5
+    assert (dropped[is_kind].mean() > 0.9, dropped[~is_kind].any()) == (True, False)
+    marks[[120, 126]] = 1
+    assert not learn_from_marks(evidence, belief, marks).like_rejected.any()

@@ -34,7 +34,10 @@ class ModelError(WebcarsError):
 class Rejected(WebcarsError):
     """One file or URL gave no picture. `reason` is the word that the manifest shows."""
 
-    def __init__(self, reason: str, detail: str = "", *, retryable: bool = False) -> None:
+    def __init__(
+        self, reason: str, detail: str = "", *, retryable: bool = False, shorter_side: int | None = None
+    ) -> None:
         super().__init__(f"{reason} ({detail})" if detail else reason)
         self.reason = reason
         self.retryable = retryable
+        self.shorter_side = shorter_side  # of a picture that is too small

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
+from .records import Plan
+
 Item = TypeVar("Item")
 Advance = Callable[[int], None]
 
@@ -15,6 +17,9 @@ class Progress:
     def task(self, title: str, total: int, unit: str = "pictures") -> Iterator[Advance]:
         """Yield a function that takes the number of units just finished."""
         yield lambda done: None
+
+    def announce(self, plan: Plan) -> None:
+        """Called before a long download."""
 
     def track(self, items: Iterable[Item], title: str, total: int, unit: str = "pictures") -> Iterator[Item]:
         with self.task(title, total, unit) as advance:

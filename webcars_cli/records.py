@@ -10,6 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     import numpy as np
 
+VOID = ("blank", "placeholder")  # exclusions of files that show nothing
+OPENVERSE_NOTICE = "Made with the Openverse API. Openverse does not endorse webcars, and does not check licences."
+WIKI_CATEGORY = "Category:"  # starts a name or query that stands for the files in a wiki's category
+
 
 def as_json(value: object, indent: int | None = None) -> str:
     """Records become objects, and paths strings."""
@@ -27,8 +31,7 @@ class Category:
     description: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Candidate:
+class Candidate(NamedTuple):
     """An origin (a URL or an absolute path) offered for a category."""
 
     category: str
@@ -39,6 +42,7 @@ class Candidate:
     page_url: str | None = None
     license: str | None = None
     author: str | None = None
+    shorter_side: int | None = None
     failure: str | None = None  # set when the source already knows that it is no use
 
 
@@ -48,6 +52,18 @@ class PictureInfo:
     width: int
     height: int
     plain: bool  # any loader shows it rightly as it is: upright, opaque, and in a common format
+    glance: bytes  # a hash of its look; empty if it is blank
+    flat: bool  # mostly one colour
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Downloads that are about to start, with a rough estimate."""
+
+    hits: dict[str, int]  # by category
+    seconds: int
+    disk_bytes: int
+    advice: str
 
 
 @dataclass(frozen=True)
@@ -96,8 +112,15 @@ class Score(NamedTuple):
     suggested_class_score: float
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Mark(NamedTuple):
+    """The user's verdict on one photo under one category."""
+
+    id: int  # a later mark has a higher one
+    good: bool | None  # None if unsure
+    moved_to: str | None
+
+
+class Entry(NamedTuple):
     """A stored training candidate, with all that the cut needs to know about it."""
 
     candidate_id: int
@@ -109,12 +132,13 @@ class Entry:
     excluded: str | None  # why it cannot be kept whatever its score
     excluded_as: str | None  # the name of the reference or test picture that it copies
     judged: Score
+    mark: Mark | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(NamedTuple):
     entry: Entry
     rank: int
     belongs: bool
     reason: str | None  # None if kept
     duplicate_of: str | None
+    by_user: bool

@@ -1,15 +1,19 @@
 """The options of each stage, checked when they are made."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, TypeVar
 
 from .errors import InputError
+from .licenses import allowed_codes, license_code
 
 DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
 MAX_PER_CATEGORY = 10_000
+MAX_CONNECTIONS = 512
 MAX_GROUP_SIZE = 32
 MAX_EPOCHS = 1_000
+REVIEW_PORT = 8431
 MAX_SEED = 2**32 - 1
 
 Choice = TypeVar("Choice", bound=StrEnum)
@@ -60,6 +64,18 @@ class Preset(StrEnum):
     PAPER = "paper"
 
 
+class Purpose(StrEnum):
+    REVIEW = "review"  # corrects the manifest and teaches the model
+    AUDIT = "audit"  # only measures
+
+
+class Format(StrEnum):
+    FOLDER = "folder"
+    CSV = "csv"
+    PARQUET = "parquet"
+    WEBDATASET = "webdataset"
+
+
 class RankBy(StrEnum):
     SCORE = "score"
     CLASS_SCORE = "class-score"
@@ -72,6 +88,14 @@ def choose(options: type[Choice], value: str) -> Choice:
     return options(value)
 
 
+def _several(given: Sequence[str] | None) -> tuple[str, ...]:
+    return tuple(item.strip() for item in ([given] if isinstance(given, str) else given or ()))
+
+
+def _words(given: Sequence[str]) -> tuple[str, ...]:
+    return tuple(word.strip() for item in _several(given) for word in item.split(",") if word.strip())
+
+
 def require_between(name: str, value: float | None, low: float, high: float) -> None:
     if value is not None and not low <= value <= high:
         raise InputError(f"{name} must be between {low:,} and {high:,}, not {value}.")
@@ -81,22 +105,62 @@ def require_between(name: str, value: float | None, low: float, high: float) -> 
 class WebSettings:
     contact: str | None = None
     allow_private: bool = False
+    min_size: int = 0
+    per_host: int = 4
+    connections: int = 128
 
     def __post_init__(self) -> None:
         if self.contact and not (self.contact.isascii() and self.contact.isprintable()):
             raise InputError("The contact goes in an HTTP header: give an e-mail address or URL in ASCII.")
+        require_between("--min-size", self.min_size, 0, 10_000)
+        require_between("--per-host", self.per_host, 1, MAX_CONNECTIONS)
+        require_between("--connections", self.connections, 1, MAX_CONNECTIONS)
+
+    def refusal(self, shorter_side: int | None) -> str | None:
+        return "too-small" if shorter_side is not None and shorter_side < self.min_size else None
 
 
 @dataclass(frozen=True, kw_only=True)
 class CrawlSettings:
-    source: str = "commons"
-    endpoint: str | None = None
+    """Where a field takes several values, a single string serves too."""
+
+    source: Sequence[str] = ("commons",)
+    endpoint: Sequence[str] | None = ()
     per_category: int = 200
+    template: Sequence[str] = ()
+    licenses: Sequence[str] = ()
+    engines: Sequence[str] = ()
     negatives: bool = False
+    search_only: bool = False
+    top_up: bool = False
     web: WebSettings = WebSettings()
 
     def __post_init__(self) -> None:
+        for name, value in {
+            "source": tuple(dict.fromkeys(word.lower() for word in _words(self.source))),
+            "endpoint": _several(self.endpoint),
+            "template": _several(self.template),
+            "licenses": allowed_codes(_words(self.licenses)),
+            "engines": _words(self.engines),
+        }.items():
+            object.__setattr__(self, name, value)
         require_between("--per-category", self.per_category, 1, MAX_PER_CATEGORY)
+        if not self.source:
+            raise InputError("--source needs a name, such as commons.")
+        if not all("{}" in template for template in self.template):
+            raise InputError('--template needs {} where the name goes, as in "{} car".')
+        if self.top_up and self.negatives:
+            raise InputError("Negatives are not cleaned, so they have no top-up. Raise --per-category instead.")
+
+    @property
+    def role(self) -> Role:
+        return Role.NEGATIVE if self.negatives else Role.TRAIN
+
+    def refusal(self, license: str | None, shorter_side: int | None) -> str | None:
+        """Why the filters refuse a hit, if they do."""
+        if self.licenses and license_code(license) not in self.licenses:
+            return "license"
+        return self.web.refusal(shorter_side)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,8 +198,7 @@ class TrainSettings:
     def __post_init__(self) -> None:
         object.__setattr__(self, "method", choose(Method, self.method))
         object.__setattr__(self, "attention_over", choose(AttentionOver, self.attention_over))
-        phrases = [self.unwanted] if isinstance(self.unwanted, str) else self.unwanted
-        object.__setattr__(self, "unwanted", tuple(phrase.strip() for phrase in phrases))
+        object.__setattr__(self, "unwanted", _several(self.unwanted))
         if not all(self.unwanted):
             raise InputError('--unwanted needs a phrase, such as "a cooked dish made with {}".')
         require_between("--group-size", self.group_size, 1, MAX_GROUP_SIZE)
@@ -190,3 +253,15 @@ class RerankSettings:
         object.__setattr__(self, "rank_by", choose(RankBy, self.rank_by))
         require_between("--threshold", self.threshold, 0, 1)
         require_between("--top", self.top, 1, 10**9)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportSettings:
+    format: Format = Format.FOLDER
+    resize: int | None = None
+    val_share: float = 0.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "format", choose(Format, self.format))
+        require_between("--resize", self.resize, 8, 10_000)
+        require_between("--val-share", self.val_share, 0, 0.9)

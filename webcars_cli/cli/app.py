@@ -9,7 +9,15 @@ from typer import Argument, Option
 
 import webcars_cli as api
 
-from ..settings import CrawlSettings, ExperimentSettings, RerankSettings, Role, TrainSettings, WebSettings
+from ..settings import (
+    CrawlSettings,
+    ExperimentSettings,
+    ExportSettings,
+    RerankSettings,
+    Role,
+    TrainSettings,
+    WebSettings,
+)
 from . import options as opt
 from .binding import with_flags
 from .session import DemoSession, Session
@@ -80,9 +88,10 @@ def dedupe(
         list[Path] | None,
         Option(metavar="PATH", help="Also exclude what is in ImageNet or another reference. Repeatable; remembered."),
     ] = None,
+    forget: Annotated[list[Path] | None, Option(metavar="PATH", help="Stop checking against this one.")] = None,
 ) -> None:
     """Group copies, and exclude what is in a reference or the test set."""
-    session.finish(api.dedupe(session.workspace, against or (), progress=session.progress))
+    session.finish(api.dedupe(session.workspace, against or (), forget=forget or (), progress=session.progress))
 
 
 @app.command()
@@ -96,13 +105,15 @@ def train(settings: TrainSettings, session: Session) -> None:
 @flags
 def rerank(
     settings: RerankSettings,
+    exporting: ExportSettings,
     session: Session,
     export_clean: Annotated[bool, Option("--export-clean", help="Also write the clean data set.")] = False,
     out: opt.Out = None,
 ) -> None:
     """Rank and cut each category into the manifest."""
     result = api.rerank(session.workspace, settings, progress=session.progress)
-    export = api.export_clean(session.workspace, out, progress=session.progress) if export_clean or out else None
+    is_wanted = export_clean or out or exporting != ExportSettings()
+    export = api.export_clean(session.workspace, out, exporting, progress=session.progress) if is_wanted else None
     session.finish(result, export=export)
 
 
@@ -120,11 +131,46 @@ def report_accuracy(session: Session, device: opt.Device = "auto") -> None:
     session.finish(api.report_accuracy(session.workspace, device=device, progress=session.progress))
 
 
+@report.command("html")
+@flags
+def report_html(
+    session: Session,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Write it here, not to report/ in the workspace.")] = None,
+    truth: opt.Truth = None,
+    device: opt.Device = "auto",
+) -> None:
+    """Write a page to look at: galleries, heat maps, copies and plots. It opens offline."""
+    session.show(api.report_html(session.workspace, out, truth, device=device, progress=session.progress))
+
+
 @report.command("experiments")
 @flags
 def report_experiments(design: ExperimentSettings, training: TrainSettings, session: Session) -> None:
     """Run the paper's experiments: six variants and several group sizes, with planted or real noise."""
     session.show(api.report_experiments(session.workspace, design, training, progress=session.progress))
+
+
+@app.command()
+@flags
+def review(
+    session: Session,
+    audit: Annotated[bool, Option("--audit", help="Judge a random sample, blind, to measure the result.")] = False,
+    port: Annotated[int | None, Option(metavar="N", help="Listen here. 0 takes any free port.")] = None,
+    browser: Annotated[bool, Option(" /--no-browser", help="Only print the address.", show_default=False)] = True,
+    import_: Annotated[Path | None, Option("--import", metavar="FILE", help="Take in marks, and stop.")] = None,
+    export: Annotated[Path | None, Option(metavar="FILE", help="Write the marks as CSV, and stop.")] = None,
+) -> None:
+    """Correct verdicts, or audit the result, on a local page."""
+    if import_ and export:
+        raise typer.BadParameter("Give --import or --export, not both.")
+    if import_:
+        session.finish(api.import_marks(session.workspace, import_, audit=audit, progress=session.progress))
+    elif export:
+        session.show(api.export_marks(session.workspace, export))
+    else:
+        with api.review(session.workspace, audit=audit, port=port) as page:
+            session.show(page)
+            session.wait_at(page.url, browser)
 
 
 @app.command()
@@ -156,6 +202,7 @@ def run(
     web: WebSettings,
     training: TrainSettings,
     cutting: RerankSettings,
+    exporting: ExportSettings,
     session: Session,
     out: opt.Out = None,
     truth: opt.Truth = None,
@@ -163,7 +210,7 @@ def run(
     """Do every stage in one go. Run again, it does only what is left."""
 
     def work(web: WebSettings) -> object:
-        settings = replace(crawling, web=web), training, cutting
+        settings = replace(crawling, web=web), training, cutting, exporting
         return api.run(session.workspace, inputs, *settings, out=out, truth=truth, progress=session.progress)
 
     session.finish(session.on_the_web(work, web))

@@ -10,7 +10,8 @@ from rich import progress as bars
 from rich.text import Text
 
 from ..progress import Advance, Progress
-from .output import errors, say
+from ..records import Plan
+from .output import errors, say, show_plan
 
 _LOG_EVERY = 30.0  # seconds
 
@@ -32,7 +33,13 @@ class _CountAndRate(bars.ProgressColumn):
         return Text(_describe(task.completed, task.total or 0, task.fields["unit"], rate))
 
 
-class _Bars(Progress):
+class _OnStderr(Progress):
+    def announce(self, plan: Plan) -> None:
+        show_plan(plan, to=errors)
+        say("You can stop at any time and train on what has arrived.", to=errors)
+
+
+class _Bars(_OnStderr):
     @contextmanager
     def task(self, title: str, total: int, unit: str = "pictures") -> Iterator[Advance]:
         label = bars.TextColumn("{task.description}", markup=False)
@@ -47,7 +54,7 @@ class _Bars(Progress):
             yield lambda done: display.advance(task, done)
 
 
-class _Lines(Progress):
+class _Lines(_OnStderr):
     @contextmanager
     def task(self, title: str, total: int, unit: str = "pictures") -> Iterator[Advance]:
         started = logged = time.monotonic()

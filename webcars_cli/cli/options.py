@@ -9,6 +9,8 @@ from ..settings import (
     AttentionOver,
     CrawlSettings,
     ExperimentSettings,
+    ExportSettings,
+    Format,
     Method,
     Optimiser,
     Preset,
@@ -44,12 +46,20 @@ _WEB = {
         str | None, "Your e-mail address or home page, sent to sites. Remembered.", envvar="WEBCARS_CONTACT"
     ),
     "allow_private": _flag(bool, "Also reach private and loopback addresses.", "--allow-private"),
+    "min_size": _flag(int, "Refuse pictures whose shorter side is under this.", metavar="PX"),
+    "per_host": _flag(int, "Downloads at once from one host.", metavar="N"),
+    "connections": _flag(int, "Downloads at once in all.", metavar="N"),
 }
 _CRAWL = {
-    "source": _flag(str, "The search service."),
-    "endpoint": _flag(str | None, "Another address for the service's API.", metavar="URL"),
-    "per_category": _flag(int, "Distinct pictures wanted in each category.", metavar="N"),
+    "source": _flag(list[str], "commons, searxng, serpapi or openverse. Repeatable.", metavar="NAME"),
+    "endpoint": _flag(list[str], "A service's address. With several sources: NAME=URL.", metavar="URL"),
+    "per_category": _flag(int, "Usable, distinct pictures wanted in each category.", metavar="N"),
+    "template": _flag(list[str], 'A query made from each name, such as "{} car". Repeatable.', metavar="TEXT"),
+    "licenses": _flag(list[str], "Only these, such as cc0,by or commercial.", "--license", metavar="LIST"),
+    "engines": _flag(list[str], "The engines that SearXNG asks.", metavar="LIST"),
     "negatives": _flag(bool, "The names are queries for the negative class.", "--negatives"),
+    "search_only": _flag(bool, "Record the hits and estimate the download, but fetch nothing.", "--search-only"),
+    "top_up": _flag(bool, "Fetch more where cleaning kept fewer than --per-category.", "--top-up"),
 }
 _TRAIN = {
     "method": _flag(Method, "The paper's variant to fit."),
@@ -82,6 +92,11 @@ _RERANK = {
     "top": _flag(int | None, "Keep at most the best N of each category.", metavar="N"),
     "move_misfiled": _flag(bool, "Move confidently misfiled pictures to their suggested category.", "--move-misfiled"),
 }
+_EXPORT = {
+    "format": _flag(Format, "The export's layout."),
+    "resize": _flag(int | None, "Shrink exported pictures to this shorter side.", metavar="PX"),
+    "val_share": _flag(float, "Set this share of each category aside for validation.", metavar="P"),
+}
 
 GROUPS: dict[type, FlagGroup] = {
     Session: FlagGroup(Session, _SESSION),
@@ -91,4 +106,5 @@ GROUPS: dict[type, FlagGroup] = {
     TrainSettings: FlagGroup(_training, _TRAIN),
     ExperimentSettings: FlagGroup(ExperimentSettings, _EXPERIMENTS),
     RerankSettings: FlagGroup(RerankSettings, _RERANK),
+    ExportSettings: FlagGroup(ExportSettings, _EXPORT),
 }

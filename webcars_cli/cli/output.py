@@ -3,14 +3,15 @@
 import errno
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
+from datetime import timedelta
 from typing import Any
 
-from rich import box
+from rich import box, filesize
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..records import as_json
+from ..records import Plan, as_json
 
 results = Console()
 errors = Console(stderr=True)
@@ -22,13 +23,21 @@ def say(message: str, *, style: str = "", to: Console = results) -> None:
     to.print(_plain(message, style), soft_wrap=True)
 
 
-def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, numeric: Iterable[int] = ()) -> None:
+def show_table(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], *, numeric: Iterable[int] = (), to: Console = results
+) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for index, header in enumerate(headers):
         table.add_column(_plain(header), justify="right" if index in numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*(_plain(f"{cell:,}" if isinstance(cell, int) else str(cell)) for cell in row))
-    (results if results.is_terminal else Console(width=_UNWRAPPED)).print(table)
+    (to if to.is_terminal else Console(width=_UNWRAPPED, stderr=to.stderr)).print(table)
+
+
+def show_plan(plan: Plan, to: Console = results) -> None:
+    show_table(("Category", "Hits to download"), plan.hits.items(), numeric=(1,), to=to)
+    size, time = filesize.decimal(plan.disk_bytes), timedelta(seconds=plan.seconds)
+    say(f"{sum(plan.hits.values()):,} downloads: roughly {time} and {size} of disk. {plan.advice}", to=to)
 
 
 def show_json(result: Any, **further: Any) -> None:

@@ -3,7 +3,9 @@
 import os
 import shlex
 import sys
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -46,6 +48,19 @@ class Session:
             return
         for part in (result, *further.values()):
             show(part)
+
+    def wait_at(self, url: str, open_browser: bool) -> None:
+        """Until Ctrl-C, which is how a page is meant to end."""
+        import webbrowser
+
+        # Without a screen, webbrowser would start a text browser in this terminal.
+        has_screen = sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
+        with suppress(KeyboardInterrupt):
+            sys.stdout.flush()
+            if open_browser and has_screen and sys.stdout.isatty():
+                webbrowser.open(url)
+            while True:
+                time.sleep(60)
 
     def finish(self, result: object, *, closing: str | None = None, **further: object) -> None:
         """Show the result, and what to run next."""

@@ -5,21 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from .output import say, show_table
+from .output import say, show_plan, show_table
 
 if TYPE_CHECKING:
     from ..stages.dedupe import DedupeResult
     from ..stages.experiments import Experiments
     from ..stages.export import ExportResult
-    from ..stages.fetch import Intake
+    from ..stages.intake import Intake
+    from ..stages.marking import MarksFile
     from ..stages.predict import Predictions
     from ..stages.report_accuracy import AccuracyReport
+    from ..stages.report_html import HtmlReport
     from ..stages.report_map import MapReport
     from ..stages.rerank import RerankResult
+    from ..stages.review import ReviewPage
     from ..stages.run import RunResult
     from ..stages.status import Status
     from ..stages.train import TrainResult
-    from ..store.copies import Reference
+    from ..store.references import Reference
 
 _RANKINGS = {"score": "Score", "class_score": "Class score", "search_order": "Search order"}
 
@@ -30,13 +33,25 @@ def show(result: object) -> None:
 
 
 def _intake(result: Intake) -> None:
-    def shortfall(stored: int) -> str:
-        return f"{result.wanted - stored:,} short" if result.wanted and stored < result.wanted else ""
-
-    rows = [(row.category, row.offered, row.stored, shortfall(row.stored)) for row in result.categories]
+    for note in result.notes:
+        say(note)
+    if result.plan:
+        show_plan(result.plan)
+        say("Nothing was downloaded. The same command without --search-only does that.")
+        return
+    rows = [
+        (
+            row.category,
+            row.offered,
+            row.stored if row.usable is None else row.usable,
+            f"{row.short:,} short" * bool(row.short),
+        )
+        for row in result.categories
+    ]
     show_table(("Category", "Offered", "Distinct pictures", ""), rows, numeric=(1, 2))
-    for failure in result.failures:
-        say(f"Not stored: {failure.count:,} {failure.reason}, such as {failure.example}")
+    if result.failures:
+        failures = [(failure.reason, failure.count, failure.example[:300]) for failure in result.failures]
+        show_table(("Not stored", "Count", "Such as"), failures, numeric=(1,))
     if result.unfiled:
         say(f"Passed over {_count(result.unfiled, 'picture')} outside any category folder.", style="yellow")
     if waiting := sum(row.waiting for row in result.categories):
@@ -50,9 +65,13 @@ def _dedupe(result: DedupeResult) -> None:
         "in a reference": result.in_reference,
         "in the test set": result.in_test_set,
         "blank": result.blank,
+        "placeholders": result.placeholders,
     }
     say(f"Checked {_count(result.pictures, 'file')}: {_listed(found)}. Identical files: {result.identical:,} more.")
     _references(result.references)
+    for reference in result.references:
+        if reference.index_file != reference.path:
+            say(f"Its index serves in its place on any machine: {reference.index_file}")
 
 
 def _train(result: TrainResult) -> None:
@@ -86,11 +105,34 @@ def _rerank(result: RerankResult) -> None:
 
 
 def _export(result: ExportResult) -> None:
-    say(f"Exported {_count(result.pictures, 'picture')} in {_count(result.categories, 'folder')} to {result.folder}")
+    splits = f" ({_listed(result.splits)})" if len(result.splits) > 1 else ""
+    if result.left_out:
+        say(f"Left out, with too few distinct pictures to split: {', '.join(result.left_out)}.", style="yellow")
+    held = f"{_count(result.pictures, 'picture')}{splits} under {_count(result.categories, 'label')}"
+    say(f"Exported {held} to {result.folder}")
+
+
+def _html(result: HtmlReport) -> None:
+    say(f"Open {result.page.as_uri()}")
+
+
+def _review(result: ReviewPage) -> None:
+    say(f"{'Audit' if result.audit else 'Review'} at {result.url}", style="bold")
+    say(f"Each mark is saved at once. Stop with Ctrl-C, then run: webcars {'report map' if result.audit else 'train'}")
+
+
+def _marks(result: MarksFile) -> None:
+    say(f"{'Wrote' if result.unmatched is None else 'Read'} {_count(result.marks, 'mark')}: {result.file}")
+    if result.unmatched:
+        say(f"Left out {_count(result.unmatched, 'row')} that matched no stored picture.", style="yellow")
 
 
 def _map(result: MapReport) -> None:
-    if result.map:
+    if audit := result.audit:
+        figures = {"MAP": audit.map, "Precision of the kept set": audit.precision, "Good pictures lost": audit.lost}
+        for name, estimate in figures.items():
+            say(f"{name}: {estimate or 'not measurable yet'}")
+    elif result.map:
         rows: list[tuple[object, ...]] = [
             (row.category, row.good, row.bad, *(_percent(row.average_precision.get(name)) for name in result.map))
             for row in result.categories
@@ -104,7 +146,7 @@ def _map(result: MapReport) -> None:
         )
     if result.unmatched:
         say(f"Left out {_count(result.unmatched, 'verdict')} that matched no stored picture.", style="yellow")
-    say(result.note, style="" if result.basis == "verdicts" else "yellow")
+    say(result.note, style="" if result.cut else "yellow")
 
 
 def _accuracy(result: AccuracyReport) -> None:
@@ -192,6 +234,9 @@ _SUMMARIES: dict[str, Callable[[Any], None]] = {
     "AccuracyReport": _accuracy,
     "Experiments": _experiments,
     "Predictions": _predictions,
+    "HtmlReport": _html,
+    "ReviewPage": _review,
+    "MarksFile": _marks,
     "Status": _status,
     "RunResult": _run,
 }

@@ -12,7 +12,6 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
 from ..errors import Rejected
-from ..records import PictureInfo
 
 MAX_PIXELS = 150_000_000
 MAX_BYTES = 64 * 2**20
@@ -28,10 +27,12 @@ EXTENSIONS = {
     "ICO": "ico",
 }
 PLAIN_FORMATS = {"JPEG", "PNG", "WEBP"}
+_BLANK_RANGE = 6
 
 Picture = bytes | Path | Image.Image
 
 register_heif_opener()
+_SUFFIXES = tuple(suffix for suffix, format in Image.registered_extensions().items() if format in EXTENSIONS)
 # MAX_PIXELS is the limit here; Pillow would warn about large photos that are under it.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
@@ -50,13 +51,11 @@ def squashed(source: Picture, size: tuple[int, int]) -> np.ndarray:
     return np.asarray(picture.resize(size[::-1], Image.Resampling.BILINEAR))
 
 
-def inspect_picture(data: bytes) -> PictureInfo:
-    """Describe a file after proving that it decodes to the end."""
-    if not data:
-        raise Rejected("empty")
-    with _opened(data) as image:
-        width, height = image.size
+def decode_small(source: bytes | Path, at_least: int) -> tuple[Image.Image, str, tuple[int, int], bool]:
+    """A small grey picture, the file's extension, its size as shown, and whether any loader shows it rightly."""
+    with _opened(source) as image:
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        size = image.size[::-1] if orientation in (5, 6, 7, 8) else image.size
         plain = (
             image.format in PLAIN_FORMATS
             and image.mode in ("RGB", "L")
@@ -65,18 +64,39 @@ def inspect_picture(data: bytes) -> PictureInfo:
             and not getattr(image, "is_animated", False)
         )
         extension = EXTENSIONS.get(image.format or "", "jpg")  # MPO is a JPEG with more frames
-        _as_shown(image, at_least=1)
-    if orientation in (5, 6, 7, 8):
-        width, height = height, width
-    return PictureInfo(extension, width, height, plain)
+        drafted = image.draft("L", (at_least, at_least))
+        if drafted and plain:
+            # A reduced JPEG is rounded up to whole pixels; what hangs over the edge is dropped where that is most.
+            return image.crop(tuple(map(round, drafted[1]))), extension, size, plain  # type: ignore[arg-type]
+        return _as_shown(image, None).convert("L"), extension, size, plain
 
 
-def looks_like_picture(path: Path) -> bool:
+def is_blank(source: bytes | Path) -> bool:
+    """Whether the picture is one colour."""
+    return all(high - low <= _BLANK_RANGE for low, high in np.array(open_picture(source, at_least=128).getextrema()))
+
+
+def read_capped(path: Path) -> bytes | Rejected:
+    try:
+        if not path.is_file():
+            return Rejected("missing")
+        if path.stat().st_size > MAX_BYTES:
+            return Rejected("too-large", f"over {MAX_BYTES:,} bytes")
+        return path.read_bytes()
+    except OSError as error:
+        return Rejected("unreadable", error.strerror or "")
+
+
+def named_as_picture(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES)
+
+
+def looks_like_picture(path: str) -> bool:
     """Whether the file is named as a picture or starts like one."""
-    if Image.registered_extensions().get(path.suffix.lower()) in EXTENSIONS:
+    if named_as_picture(path):
         return True
     try:
-        with _opened(path):
+        with _opened(Path(path)):
             return True
     except Rejected:
         return False

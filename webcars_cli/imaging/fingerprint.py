@@ -1,50 +1,52 @@
-"""Perceptual hashes of a picture's views: a short one to search by and a long one to confirm."""
+"""A picture's fingerprint: a small grey frame of the whole, and another of what is inside its border, if it has one."""
 
-from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-import imagehash
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
-from .decode import open_picture
+from ..errors import Rejected
+from .decode import decode_small, is_blank
 
-SHORT_BYTES = 8
-LONG_BYTES = 32
-UNMIRRORED_VIEWS = 2  # the whole picture, and the picture inside its border
-VIEWS = 2 * UNMIRRORED_VIEWS
-BLANK = b""  # the fingerprint of a picture of one colour, whose hashes would be noise
-
-_DECODE_SIZE = 128
-_HASH_INPUT = (64, 64)
+SIDE = 64
+_DECODED_SIDE = 80
 _SAME_LEVEL = 24  # of 255; wide enough for JPEG ringing along a border
-_BLANK_RANGE = 6
+_LEAST_TRIM = 0.97  # of the area
+_LEAST_INSIDE = 16  # pixels
+_DIFFERS = (np.abs(np.arange(256)[:, None] - np.arange(256)) > _SAME_LEVEL).tolist()  # from each grey level
 
 
-def fingerprint(source: bytes | Path) -> bytes:
-    """`VIEWS` pairs of hashes, the unmirrored views first; or `BLANK`."""
-    picture = open_picture(source, at_least=_DECODE_SIZE)
-    if all(high - low <= _BLANK_RANGE for low, high in np.array(picture.getextrema())):
-        return BLANK
-    grey = picture.convert("L")
-    whole, whole_mirrored = _hashes(grey)
-    box = _inside_border(grey)
-    inner, inner_mirrored = (whole, whole_mirrored) if box in (None, (0, 0, *grey.size)) else _hashes(grey.crop(box))
-    return whole + inner + whole_mirrored + inner_mirrored
+class Fingerprint(NamedTuple):
+    frames: bytes  # none for a blank picture
+    content_pixels: int  # the picture's, less a border on opposite sides
 
 
-def _hashes(view: Image.Image) -> tuple[bytes, bytes]:
-    """The short and long hash of a view, and those of its mirror image."""
-    # Given the sizes that imagehash wants, its own slower resizing has nothing to do.
-    large = view.resize(_HASH_INPUT, Image.Resampling.BILINEAR)
-    sizes = large.reduce(2), large
+def fingerprint(source: bytes | Path) -> Fingerprint:
+    grey, _, (width, height), _ = decode_small(source, _DECODED_SIDE)
+    if (excess := min(grey.size) // (3 * SIDE)) > 1:
+        grey = grey.reduce(excess)
+    levels = np.asarray(grey)
+    if np.ptp(levels) <= _SAME_LEVEL and is_blank(source):
+        return Fingerprint(b"", 0)
+    boxes, share = [(0, 0, *grey.size)], 1.0
+    differs = grey.point(_DIFFERS[levels[0, 0]])
+    left, top, right, bottom = box = differs.getbbox() or boxes[0]
+    inside = (right - left) * (bottom - top) / levels.size
+    if inside < _LEAST_TRIM and min(right - left, bottom - top) >= _LEAST_INSIDE:
+        boxes.append(box)
+        if (left and right < grey.width) or (top and bottom < grey.height):
+            share = 0.9 * inside  # a little less, so that the original beats its bordered copy
+    frames = b"".join(grey.resize((SIDE, SIDE), Image.Resampling.BILINEAR, box).tobytes() for box in boxes)
+    return Fingerprint(frames, round(share * width * height))
 
-    def joined(images: Iterable[Image.Image]) -> bytes:
-        return b"".join(np.packbits(imagehash.phash(image, image.width // 4).hash).tobytes() for image in images)
 
-    return joined(sizes), joined(map(ImageOps.mirror, sizes))
+def frames_or_nothing(source: bytes | Path) -> bytes:
+    try:
+        return fingerprint(source).frames
+    except Rejected:
+        return b""
 
 
-def _inside_border(grey: Image.Image) -> tuple[int, int, int, int] | None:
-    corner = np.array(grey.getpixel((0, 0)))
-    return grey.point((np.abs(np.arange(256) - corner) > _SAME_LEVEL).tolist()).getbbox()
+def as_frames(packed: bytes) -> np.ndarray:
+    return np.frombuffer(packed, np.uint8).reshape(-1, SIDE, SIDE)

@@ -1,76 +1,123 @@
-"""Finding near copies among fingerprints, and grouping them."""
+"""Finding copies: hashes and layouts propose pairs, and a longer hash or the frames themselves confirm them."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import faiss
 import numpy as np
 
-from ..progress import SILENT, Progress
-from .fingerprint import LONG_BYTES, SHORT_BYTES, UNMIRRORED_VIEWS, VIEWS
+from .align import agreement
+from .layout import LAYOUT_VALUES, layouts, mirrored
+from .phash import HASH_BYTES, INNER, LADDER, SHORT_BYTES, distances, target_hashes, view_hashes
 
-SEARCH_BITS = 10  # of 64: proposes a pair
-CONFIRM_BITS = 40  # of 256: accepts it
+KEY = np.dtype([("hash", np.uint8, HASH_BYTES), ("layout", np.float16, LAYOUT_VALUES)])
 
-_QUERY_BLOCK = 1024
-
-
-def nearest_copies(queries: Sequence[bytes], known: Sequence[bytes], progress: Progress = SILENT) -> dict[int, int]:
-    """For each query that copies a known picture, the index of the nearest one."""
-    farthest_first = sorted(_near_pairs(queries, known, progress), reverse=True)
-    return {query: other for _, query, other in farthest_first}
-
-
-def group_copies(fingerprints: Sequence[bytes], progress: Progress = SILENT) -> list[int]:
-    """The index of each picture's group leader. Give the pictures best first.
-
-    Every member is near its leader, so a chain of small edits never joins its two ends.
-    """
-    first_with: dict[bytes, int] = {}
-    for index, value in enumerate(fingerprints):
-        first_with.setdefault(value, index)
-    distinct, positions = list(first_with), list(first_with.values())
-
-    neighbours: dict[int, set[int]] = defaultdict(set)
-    for _, one, other in _near_pairs(distinct, distinct, progress):
-        if one != other:
-            neighbours[positions[one]].add(positions[other])
-            neighbours[positions[other]].add(positions[one])
-
-    leader_of: dict[int, int] = {}
-    # Fewest neighbours first: the ends of a chain lead, and among equals the best picture does.
-    for index in sorted(positions, key=lambda index: (len(neighbours[index]), index)):
-        if index not in leader_of:
-            for member in (index, *neighbours[index]):
-                leader_of.setdefault(member, index)
-    return [leader_of[first_with[value]] for value in fingerprints]
+SEARCH_BITS = 8  # of 64: proposes a pair
+CONFIRM_BITS = 32  # of 256: accepts it, where the other picture is known only by its hash
+WORTH_ALIGNING_BITS = 48
+SAME_DETAIL = 0.9  # the agreement that makes a copy
+SAME_DETAIL_AND_HASH = 0.6  # enough where the hashes agree as well
+_LEAST_LIKENESS = 0.68  # of layouts
+_LAYOUT_CANDIDATES = 2
+_EXACT_UP_TO = 30_000  # layouts; more are searched by clusters
+_TWIN_BITS, _TWIN_LIKENESS = 8, 0.995
+_ALIGNED_AT_ONCE = 64
 
 
-def _near_pairs(queries: Sequence[bytes], known: Sequence[bytes], progress: Progress) -> Iterator[tuple[int, int, int]]:
-    """Yield (distance, query index, known index), once for each pair of views that match."""
-    if not queries or not known:
-        return
-    targets = _views(known, UNMIRRORED_VIEWS)
-    index = faiss.IndexBinaryFlat(8 * SHORT_BYTES)
-    index.add(np.ascontiguousarray(targets[:, :SHORT_BYTES]))
-    starts = range(0, len(queries), _QUERY_BLOCK)
-    for start in progress.track(starts, "Matching", len(starts), "blocks"):
-        views = _views(queries[start : start + _QUERY_BLOCK], VIEWS)
+class Proposals(NamedTuple):
+    query: np.ndarray
+    target: np.ndarray
+    zoom: np.ndarray
+    mirrored: np.ndarray
+    distance: np.ndarray  # of the long hashes
+
+    def where(self, chosen: np.ndarray | slice) -> "Proposals":
+        return Proposals(*(column[chosen] for column in self))
+
+    def in_parts(self) -> Iterator["Proposals"]:
+        starts = range(0, len(self.query), _ALIGNED_AT_ONCE)
+        return (self.where(slice(start, start + _ALIGNED_AT_ONCE)) for start in starts)
+
+    def first_of_each(self, keys: np.ndarray) -> "Proposals":
+        """For each distinct key, the proposal at the least distance."""
+        order = np.argsort(self.distance, kind="stable")
+        return self.where(order[np.unique(keys[order], return_index=True)[1]])
+
+
+def frame_keys(frames: np.ndarray) -> np.ndarray:
+    """What each frame is looked up by."""
+    keys = np.empty(len(frames), KEY)
+    if len(frames):
+        keys["hash"], keys["layout"] = target_hashes(frames), layouts(frames)
+    return keys
+
+
+def are_twins(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two pictures' keys are so nearly the same that only one need be searched for."""
+    likeness = np.vecdot(one["layout"].astype(np.float32), other["layout"])
+    near = distances(one["hash"], other["hash"]) <= _TWIN_BITS
+    return bool((near & (likeness >= _TWIN_LIKENESS)).all())
+
+
+class HashIndex:
+    def __init__(self, hashes: np.ndarray) -> None:
+        self._hashes = hashes
+        # Three tables of 21 bits, each probed one bit around: all pairs within 5 bits, and most within 8.
+        self._index = faiss.IndexBinaryMultiHash(8 * SHORT_BYTES, 3, 21)
+        self._index.nflip = 1
+        self._index.add(np.ascontiguousarray(hashes[:, :SHORT_BYTES]))
+
+    def near(self, frames: np.ndarray, most_bits: int = CONFIRM_BITS) -> Proposals:
+        views = view_hashes(frames).reshape(-1, HASH_BYTES)
+        usable = np.flatnonzero(views.any(axis=1))
         # faiss leaves out the radius itself.
-        limits, _, found = index.range_search(np.ascontiguousarray(views[:, :SHORT_BYTES]), SEARCH_BITS + 1)
-        asked = np.repeat(np.arange(len(views)), np.diff(limits).astype(np.int64))
-        distances = np.bitwise_count(views[asked, SHORT_BYTES:] ^ targets[found, SHORT_BYTES:]).sum(axis=1)
-        near = distances <= CONFIRM_BITS
-        yield from zip(
-            distances[near].tolist(),
-            (start + asked[near] // VIEWS).tolist(),
-            (found[near] // UNMIRRORED_VIEWS).tolist(),
-            strict=True,
-        )
+        limits, _, targets = self._index.range_search(views[usable, :SHORT_BYTES], SEARCH_BITS + 1)
+        asked = np.repeat(usable, np.diff(limits).astype(np.int64))
+        frame, rung, flipped = np.unravel_index(asked, (len(frames), len(LADDER), 2))
+        found = Proposals(frame, targets, LADDER[rung] / INNER, flipped, distances(views[asked], self._hashes[targets]))
+        return found.where(found.distance <= most_bits)
 
 
-def _views(fingerprints: Sequence[bytes], count: int) -> np.ndarray:
-    """The first `count` views of each fingerprint, one a row."""
-    width = SHORT_BYTES + LONG_BYTES
-    packed = np.frombuffer(b"".join(fingerprints), dtype=np.uint8)
-    return packed.reshape(-1, VIEWS, width)[:, :count].reshape(-1, width)
+class FrameIndex:
+    """For pictures that are at hand. `owners` gives each key's picture."""
+
+    def __init__(self, keys: np.ndarray, owners: np.ndarray) -> None:
+        self._keys, self._owners = keys, owners
+        self._by_hash = HashIndex(np.ascontiguousarray(keys["hash"]))
+        vectors = keys["layout"].astype(np.float32)
+        self._by_layout: Any = faiss.IndexFlatIP(LAYOUT_VALUES)
+        if len(keys) > _EXACT_UP_TO:
+            cells = 2 * math.isqrt(len(keys))
+            self._by_layout = faiss.index_factory(LAYOUT_VALUES, f"IVF{cells},Flat", faiss.METRIC_INNER_PRODUCT)
+            self._by_layout.cp.min_points_per_centroid, self._by_layout.nprobe = 1, 24
+            self._by_layout.train(vectors[:: len(keys) // (40 * cells) + 1])
+        self._by_layout.add(vectors)
+
+    def propose(self, rows: np.ndarray, frames: np.ndarray) -> Proposals:
+        """Pairs worth aligning, between these keys and those of other pictures."""
+        by_hash = self._by_hash.near(frames, WORTH_ALIGNING_BITS)
+        # The ladder reaches both ways, so the later picture of a pair finds the earlier.
+        by_hash = by_hash.where(by_hash.target < rows[by_hash.query])
+        found = Proposals(*map(np.concatenate, zip(by_hash, self._by_likeness(rows), strict=True)))
+        found = found._replace(query=rows[found.query])
+        found = found.where(self._owners[found.query] != self._owners[found.target])
+        return found.first_of_each(found.query * len(self._keys) + found.target)
+
+    def confirm(self, found: Proposals, queries: np.ndarray, targets: np.ndarray) -> set[tuple[int, int]]:
+        """Given the frames of each proposal, the pairs of pictures that are copies, the earlier first."""
+        queries = np.where(found.mirrored[:, None, None], queries[:, :, ::-1], queries)
+        needed = np.where(found.distance <= CONFIRM_BITS, SAME_DETAIL_AND_HASH, SAME_DETAIL)
+        same = found.where(agreement(targets, queries, found.zoom) >= needed)
+        return set(map(tuple, np.sort(self._owners[np.c_[same.query, same.target]]).tolist()))
+
+    def _by_likeness(self, rows: np.ndarray) -> Proposals:
+        plain = self._keys["layout"][rows].astype(np.float32)
+        both = np.stack([plain, mirrored(plain)], axis=1).reshape(-1, LAYOUT_VALUES)
+        most = _LAYOUT_CANDIDATES + 2  # a picture's own frames come first
+        likeness, targets = (part.reshape(len(rows), -1) for part in self._by_layout.search(both, most))
+        likeness[self._owners[targets] == self._owners[rows, None]] = -1
+        best = np.argsort(-likeness, axis=1, kind="stable")[:, :_LAYOUT_CANDIDATES].ravel()
+        query = np.repeat(np.arange(len(rows)), _LAYOUT_CANDIDATES)
+        found = Proposals(query, targets[query, best], np.ones(len(best)), best // most, np.full(len(best), 256))
+        return found.where(likeness[query, best] >= _LEAST_LIKENESS)

@@ -113,7 +113,7 @@ def _optimiser(model: Tunable, settings: TrainSettings) -> torch.optim.Optimizer
     head, rate, fused = list(model.head.parameters()), settings.learning_rate, model.device.type == "cuda"
     if settings.optimiser is Optimiser.SGD:
         return torch.optim.SGD(backbone + head, rate, momentum=0.9, nesterov=True, weight_decay=5e-4, fused=fused)
-    groups = [{"params": backbone}, {"params": head, "lr": ADAMW_HEAD_RATE * rate}]
+    groups: list[dict] = [{"params": backbone}, {"params": head, "lr": ADAMW_HEAD_RATE * rate}]
     return torch.optim.AdamW(groups, rate, weight_decay=0.05, fused=True)
 
 

@@ -1,26 +1,40 @@
-"""From scores to verdicts: the order of each category, what is kept, and why the rest is not."""
+"""From scores and marks to verdicts: the order of each category, what is kept, and why the rest is not."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
-from ..records import Entry, Score, Verdict
+from ..records import VOID, Entry, Score, Verdict
 from ..settings import RankBy, RerankSettings
 
 CONFIDENT = 0.9  # the least probability at which a misfiled picture is moved
 
-Copies = list[Entry]  # of one photo in one category, the best first; they share a score
+
+class _Photo(NamedTuple):
+    """The copies of one photo in one category."""
+
+    copies: list[Entry]  # the best first
+    marked: bool | None  # good or bad, by the user
+    belongs: bool
+
+    @property
+    def standing(self) -> int:
+        """A mark outranks any score."""
+        return 0 if self.marked is None else 1 if self.marked else -1
 
 
 def decide(entries: Sequence[Entry], settings: RerankSettings) -> list[Verdict]:
     if settings.move_misfiled:
         entries = _move_misfiled(entries, settings.threshold)
-    photos = _photos(entries)
-    best_fit = _best_fits([copies[0] for copies in photos], settings.threshold)
-    by_category: dict[str, list[Copies]] = defaultdict(list)
-    for copies in photos:
-        by_category[copies[0].category].append(copies)
-    return [verdict for held in by_category.values() for verdict in _cut(held, best_fit, settings)]
+    held: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    for entry in map(_moved_by_user, entries):
+        held[entry.category][entry.copy_group].append(entry)
+    by_category = [[_photo(copies, settings.threshold) for copies in groups.values()] for groups in held.values()]
+    best_fits: dict[str, _Photo] = {}
+    for photo in (photo for photos in by_category for photo in photos if photo.belongs):
+        if (rival := best_fits.setdefault(group := photo.copies[0].copy_group, photo)) is not photo:
+            best_fits[group] = max(photo, rival, key=_fit)
+    return [verdict for photos in by_category for verdict in _cut(photos, best_fits, settings)]
 
 
 def _move_misfiled(entries: Sequence[Entry], threshold: float) -> list[Entry]:
@@ -29,47 +43,58 @@ def _move_misfiled(entries: Sequence[Entry], threshold: float) -> list[Entry]:
     def refiled(entry: Entry) -> Entry:
         judged = entry.judged
         misfiled = judged.score < threshold and judged.suggested_score >= max(CONFIDENT, threshold)
-        if not misfiled or judged.suggested is None or (judged.suggested, entry.copy_group) in offered:
+        is_marked = entry.mark is not None and entry.mark.good is not None
+        if is_marked or not misfiled or judged.suggested is None or (judged.suggested, entry.copy_group) in offered:
             return entry
-        there = Score(judged.suggested_score, judged.suggested_class_score, judged.doubt, None, 0.0, 0.0)
-        return replace(entry, category=judged.suggested, judged=there)
+        return _moved(entry, judged.suggested, judged.suggested_score)
 
     return [refiled(entry) for entry in entries]
 
 
-def _photos(entries: Sequence[Entry]) -> list[Copies]:
-    photos: dict[tuple[str, str], Copies] = defaultdict(list)
-    for entry in sorted(entries, key=lambda e: (e.sha256 != e.copy_group, -e.pixels, e.sha256, e.origin)):
-        photos[entry.category, entry.copy_group].append(entry)
-    return list(photos.values())
+def _moved_by_user(entry: Entry) -> Entry:
+    if entry.mark is None or entry.mark.moved_to is None:
+        return entry
+    return _moved(entry, entry.mark.moved_to, 1.0)._replace(mark=entry.mark._replace(good=True))
 
 
-def _best_fits(originals: Sequence[Entry], threshold: float) -> dict[str, Entry]:
-    """For each photo that belongs somewhere, its entry in the category where it scores highest."""
-    worst_first = sorted(originals, key=lambda e: (e.judged.score, e.judged.class_score, e.category))
-    return {entry.copy_group: entry for entry in worst_first if entry.judged.score >= threshold}
+def _moved(entry: Entry, category: str, score: float) -> Entry:
+    class_score = entry.judged.suggested_class_score if category == entry.judged.suggested else 0.0
+    return entry._replace(category=category, judged=Score(score, class_score, entry.judged.doubt, None, 0.0, 0.0))
 
 
-def _cut(photos: list[Copies], best_fit: dict[str, Entry], settings: RerankSettings) -> Iterator[Verdict]:
-    def order(copies: Copies) -> tuple[float, float, str]:
-        judged = copies[0].judged
+def _photo(copies: list[Entry], threshold: float) -> _Photo:
+    if len(copies) > 1:
+        copies.sort(key=lambda entry: (entry.sha256 != entry.copy_group, -entry.pixels, entry.sha256, entry.origin))
+    marks = [entry.mark for entry in copies if entry.mark]
+    marked = max(marks, key=lambda mark: mark.id).good if marks else None
+    by_score = copies[0].judged.score >= threshold and copies[0].excluded not in VOID
+    return _Photo(copies, marked, by_score if marked is None else marked)
+
+
+def _fit(photo: _Photo) -> tuple[int, float, float, str]:
+    first = photo.copies[0]
+    return photo.standing, first.judged.score, first.judged.class_score, first.category
+
+
+def _cut(photos: list[_Photo], best_fits: dict[str, _Photo], settings: RerankSettings) -> Iterator[Verdict]:
+    def order(photo: _Photo) -> tuple[int, float, float, str]:
+        judged = photo.copies[0].judged
         first = judged.score if settings.rank_by is RankBy.SCORE else judged.class_score
-        return -first, -judged.class_score, copies[0].copy_group
+        return -photo.standing, -first, -judged.class_score, photo.copies[0].copy_group
 
     rank = kept = 0
-    for copies in sorted(photos, key=order):
-        belongs = copies[0].judged.score >= settings.threshold and copies[0].excluded != "blank"
-        original = best_fit[copies[0].copy_group] if belongs else copies[0]
+    for copies, marked, belongs in sorted(photos, key=order):
+        original = (best_fits[copies[0].copy_group].copies if belongs else copies)[0]
         for entry in copies:
             duplicate_of = entry.excluded_as or (None if entry is original else original.sha256)
-            if entry.excluded:
+            if entry.excluded and not (entry.excluded in VOID and marked):
                 reason: str | None = entry.excluded
             elif not belongs:
-                reason = entry.judged.doubt
+                reason = entry.judged.doubt if marked is None else "rejected"
             elif entry is not original:
                 reason = "copy"
             else:
                 kept += 1
                 reason = "beyond-top" if settings.top and kept > settings.top else None
             rank += 1
-            yield Verdict(entry, rank, belongs, reason, duplicate_of)
+            yield Verdict(entry, rank, belongs, reason, duplicate_of, by_user=marked is not None)

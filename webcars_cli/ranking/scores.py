@@ -19,6 +19,7 @@ class Belief:
     best_other: np.ndarray  # the likeliest other category
     fit_there: np.ndarray  # the score it would have under that one
     comparison: Comparison
+    like_rejected: np.ndarray | bool = False  # dropped only for being of a kind that the user dropped
 
     @property
     def scores(self) -> np.ndarray:
@@ -55,8 +56,8 @@ def doubts(evidence: Evidence, belief: Belief) -> np.ndarray:
     """In a word, the likeliest way in which each picture does not belong."""
     kind = belief.kinds[:, 1:].argmax(axis=1) + 1
     return np.select(
-        [(belief.fit_there > 0.5) & (kind != RELATED), kind == RELATED, kind == OTHER],
-        ["other-category", evidence.reading.reasons if evidence.reading else "atypical", "atypical"],
+        [belief.like_rejected, (belief.fit_there > 0.5) & (kind != RELATED), kind == RELATED, kind == OTHER],
+        ["like-rejected", "other-category", evidence.reading.reasons if evidence.reading else "atypical", "atypical"],
         "unrelated",
     )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..records import Category
+from ..records import WIKI_CATEGORY, Category
 from .blocks import widened
 from .labelled import Labelled
 
@@ -67,5 +67,5 @@ def read_pictures(
 
 
 def _subject(category: Category) -> str:
-    name = category.name.replace("_", " ")  # as folder names spell spaces
+    name = category.name.removeprefix(WIKI_CATEGORY).replace("_", " ")  # as folder names spell spaces
     return f"{name}, {category.description}" if category.description else name

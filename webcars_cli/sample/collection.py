@@ -9,7 +9,7 @@ from PIL import Image
 from .drawings import SUBJECTS, draw_pattern, draw_subject, draw_text_page
 
 GOOD_PER_CATEGORY = 14
-DISTINCT_PER_CATEGORY = GOOD_PER_CATEGORY + 5  # with the smaller copy and the junk
+DISTINCT_PER_CATEGORY = GOOD_PER_CATEGORY + 4  # with the junk
 
 
 @dataclass(frozen=True)

@@ -2,31 +2,45 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..errors import InputError
-from ..records import Category
-from .tables import KEY_COLUMN, SEPARATORS, Row, category_name, parse_table, read_text
+from ..records import WIKI_CATEGORY, Category
+from .tables import KEY_COLUMN, SEPARATORS, Row, category_name, load_rows, read_text
+
+Names = str | Path | Iterable[str | Path | Category]
 
 MAX_CATEGORIES = 50_000
 
-_FILE_LIKE = re.compile(r"\.(txt|text|csv|tsv|list|lst|xlsx?|ods|jsonl?|md)$|^(\.{0,2}|~)[/\\]|^[a-z]:\\|/$", re.I)
+_FILE_LIKE = re.compile(
+    r"\.(txt|text|csv|tsv|list|lst|xlsx?|ods|jsonl?|ndjson|parquet|md)$|^(\.{0,2}|~)[/\\]|^[a-z]:\\|/$", re.I
+)
 _CELL_BREAK = re.compile(r"\t|[,;|](?! )")
 
 
-def read_categories(arguments: Iterable[str | Path | Category]) -> list[Category]:
-    """Merge files and names. A category with no query is searched for by its name."""
+def as_list(names: Names) -> list[str | Path | Category]:
+    return [names] if isinstance(names, str | Path) else list(names)
+
+
+def read_categories(arguments: Iterable[str | Path | Category], templates: Sequence[str] = ()) -> list[Category]:
+    """Merge files and names. A category with no query is searched for by its name, in each of `templates`."""
     merged: dict[str, Category] = {}
     for argument in arguments:
         for category in _read_argument(argument):
             earlier = merged.get(category.name, Category(category.name))
-            queries = dict.fromkeys((*earlier.queries, *(category.queries or (category.name,))))
+            queries = dict.fromkeys((*earlier.queries, *(category.queries or _queries(category.name, templates))))
             description = earlier.description or category.description
             merged[category.name] = Category(category.name, tuple(queries), description)
     if not 0 < len(merged) <= MAX_CATEGORIES:
         raise InputError(f"Give between 1 and {MAX_CATEGORIES:,} category names; found {len(merged):,}.")
     return list(merged.values())
+
+
+def _queries(name: str, templates: Sequence[str]) -> list[str]:
+    if name.startswith(WIKI_CATEGORY) or not templates:
+        return [name]
+    return [template.replace("{}", name) for template in templates]
 
 
 def _read_argument(argument: str | Path | Category) -> list[Category]:
@@ -35,11 +49,10 @@ def _read_argument(argument: str | Path | Category) -> list[Category]:
     if isinstance(argument, str) and not _FILE_LIKE.search(argument) and not os.path.isfile(argument):
         return [Category(category_name(argument, "Argument"))]
     path = Path(argument)
-    text = read_text(path)
-    rows = parse_table(text, path)
+    rows = load_rows(path)
     return [
         Category(row.category, (query,) if (query := row.words("query")) else (), row.words("description"))
-        for row in (_plain_list(text, path) if rows is None else rows)
+        for row in (_plain_list(read_text(path), path) if rows is None else rows)
     ]
 
 

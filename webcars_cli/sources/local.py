@@ -2,13 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from ..errors import InputError
 from ..imaging.decode import looks_like_picture
 from ..records import Candidate
-from .tables import Row, category_name, parse_table, read_table, read_text
+from .archives import is_archive
+from .tables import Row, category_name, load_rows, read_table
 
 ORIGIN_COLUMNS = ("path", "url")
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.I)
@@ -18,20 +20,25 @@ def is_url(origin: str) -> bool:
     return _URL.match(origin) is not None
 
 
-def as_paths(given: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[Path]:
-    return [Path(path).expanduser() for path in ([given] if isinstance(given, str | os.PathLike) else given)]
-
-
 def holds_pictures(path: Path) -> bool:
     """Whether this is something to import, not a name or a list of names to crawl."""
-    if not os.path.isfile(path):
-        return os.path.isdir(path)
-    rows = parse_table(read_text(path), path)
+    if not os.path.isfile(path) or (is_archive(path.name) and path.suffix.lower() != ".parquet"):
+        return os.path.isdir(path) or os.path.isfile(path)
+    rows = load_rows(path)
     return bool(rows and rows[0].cells.keys() & ORIGIN_COLUMNS)
 
 
-def walk_pictures(folder: Path, *, skip: Path) -> Iterator[Path]:
-    """Every picture under `folder` in a fixed order, less hidden files and the folder `skip`."""
+def file_stamp(path: str) -> str | None:
+    """Changes when the file does."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def walk_files(folder: Path, *, skip: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each directory under `folder` with its files' names, in a fixed order, less hidden ones and the folder `skip`."""
     visited = {skip.resolve()}
     for directory, subfolders, names in os.walk(folder, followlinks=True):
         if (real := Path(directory).resolve()) in visited:
@@ -39,26 +46,42 @@ def walk_pictures(folder: Path, *, skip: Path) -> Iterator[Path]:
             continue
         visited.add(real)
         subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
-        paths = (Path(directory, name) for name in sorted(names) if not name.startswith("."))
-        yield from (path for path in paths if path.is_file() and looks_like_picture(path))
+        yield directory, sorted(name for name in names if not name.startswith("."))
 
 
-def read_folder(folder: Path, *, skip: Path, need_category: bool) -> tuple[list[Candidate], list[Path]]:
+def pictures_among(directory: str, names: list[str]) -> list[str]:
+    paths = (directory + os.sep + name for name in names)
+    return [path for path in paths if os.path.isfile(path) and looks_like_picture(path)]
+
+
+def walk_pictures(folder: Path, *, skip: Path) -> Iterator[Path]:
+    return (Path(path) for listing in walk_files(folder, skip=skip) for path in pictures_among(*listing))
+
+
+def read_folder(folder: Path, *, skip: Path, need_category: bool) -> tuple[list[Candidate], list[str]]:
     """Candidates named by their top subfolder, and the loose pictures that have none.
 
     A folder with no subfolders of pictures is one category.
     """
     root = folder.resolve()
-    pictures = list(walk_pictures(root, skip=skip))
-    if not pictures:
+    filed: list[Candidate] = []
+    loose: list[str] = []
+    for directory, names in walk_files(root, skip=skip):
+        pictures, parts = pictures_among(directory, names), Path(directory).relative_to(root).parts
+        if undecodable := [path for path in pictures if not _is_text(path)]:
+            raise InputError(f"The file name {undecodable[0]!a} is not valid text. Rename it.")
+        if parts:
+            filed += _filed_under(parts[0], pictures)
+        else:
+            loose = pictures
+    if not (filed or loose):
         raise InputError(f"There are no pictures under {folder}.")
-    if undecodable := [path for path in pictures if not _is_text(str(path))]:
-        raise InputError(f"The file name {str(undecodable[0])!a} is not valid text. Rename it.")
-    filed = [(path.relative_to(root).parts[0], path) for path in pictures if path.parent != root]
-    loose = [path for path in pictures if path.parent == root]
-    if not filed or not need_category:
-        filed, loose = filed + [(root.name, path) for path in loose], []
-    return [Candidate(category_name(name, str(path)), str(path), "folder") for name, path in filed], loose
+    return (filed, loose) if filed and need_category else (filed + _filed_under(root.name, loose), [])
+
+
+def _filed_under(name: str, pictures: list[str]) -> list[Candidate]:
+    category = category_name(name, pictures[0]) if pictures else name
+    return [Candidate(category, path, "folder") for path in pictures]
 
 
 def read_listing(table: Path) -> tuple[list[Candidate], dict[str, str]]:
@@ -85,9 +108,16 @@ def row_origin(row: Row) -> str:
         raise InputError(f"{row.place}: neither a path nor a URL is given.")
     if is_url(text):
         return text
+    if "\0" in text:
+        raise InputError(f"{row.place}: the path holds characters that are not text.")
     written = Path(os.path.expanduser(text.replace("\\", "/")))
     path = row.file.parent / written
-    return str(path.parent.resolve() / path.name)
+    return str(_resolved(path.parent.absolute()) / path.name)
+
+
+@lru_cache(maxsize=4096)
+def _resolved(folder: Path) -> Path:
+    return folder.resolve()
 
 
 def _is_text(name: str) -> bool:

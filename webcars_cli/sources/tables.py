@@ -2,11 +2,14 @@
 
 import csv
 import io
+import json
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from bs4 import UnicodeDammit
 
@@ -16,6 +19,7 @@ MAX_TABLE_BYTES = 2**30
 MAX_NAME_LENGTH = 250
 SEPARATORS = ",;\t|"
 KEY_COLUMN = "category"
+_JSON_START = re.compile(r"[^\s,\[\]\ufeff]")
 _HEADER_WITHIN = 50  # lines
 
 
@@ -56,15 +60,14 @@ def known_spelling(name: str, known: Collection[str]) -> str:
     """The known category that `name` means, where the two differ at most in letter case."""
     if name in known:
         return name
+    if name.startswith("'") and name[1:] in known:  # as an export guards a name from spreadsheets
+        return name[1:]
     alike = [other for other in known if other.casefold() == name.casefold()]
     return alike[0] if len(alike) == 1 else name
 
 
 def read_text(path: Path) -> str:
-    if not path.exists() or path.is_dir():
-        raise InputError(f"There is no file {path}.")
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_TABLE_BYTES // 2**20:,} MB. Split it.")
+    _require_file(path)
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if text is None or "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as CSV or plain text, in UTF-8.")
@@ -80,7 +83,7 @@ def parse_table(text: str, path: Path) -> list[Row] | None:
         for separator in SEPARATORS:
             try:
                 (header,) = csv.reader([line], delimiter=separator, skipinitialspace=True)
-                columns = ["_".join(cell.lstrip("\ufeff#").lower().split()) for cell in header]
+                columns = list(map(_column_name, header))
                 if KEY_COLUMN in columns:
                     return list(_rows(stream, separator, columns, path, line_number))
             except csv.Error as error:
@@ -88,14 +91,79 @@ def parse_table(text: str, path: Path) -> list[Row] | None:
     return None
 
 
+def load_rows(path: Path) -> list[Row] | None:
+    """The rows of a CSV, JSON Lines or parquet table; None for text that is no table."""
+    if path.suffix.lower() == ".parquet":
+        return _from_records(enumerate(parquet_records(path), 1), path)
+    text = read_text(path)
+    if re.match(r'\s*(\[\s*)?\{\s*"', text):
+        return _from_records(_json_records(text, path), path)
+    return parse_table(text, path)
+
+
+def parquet_records(path: Path) -> Iterator[dict[str, Any]]:
+    """Its columns of text, numbers and truth values."""
+    from pyarrow import ArrowException, parquet, types
+
+    _require_file(path)
+    try:
+        with parquet.ParquetFile(path) as file:
+            columns = [c.name for c in file.schema_arrow if not (types.is_nested(c.type) or types.is_binary(c.type))]
+            for batch in file.iter_batches(4096, columns=columns):
+                yield from batch.to_pylist()
+    except ArrowException as error:
+        raise InputError(f"{path} cannot be read as parquet: {error}") from error
+
+
+def cells_of(record: Mapping[str, object]) -> dict[str, str]:
+    """A record's values as a CSV file would hold them."""
+    return {
+        _column_name(column): "" if value is None else str(value).encode(errors="replace").decode().strip()
+        for column, value in record.items()
+    }
+
+
 def read_table(path: Path, *needs: tuple[str, ...]) -> list[Row]:
     """Read a table that has `category` and, for each of `needs`, one of those columns."""
-    rows = parse_table(read_text(path), path)
+    rows = load_rows(path)
     wanted = ", ".join(" or ".join(choices) for choices in ((KEY_COLUMN,), *needs))
     if rows == []:
         raise InputError(f"{path} has a header and no rows.")
     if rows is None or not all(rows[0].cells.keys() & choices for choices in needs):
         raise InputError(f"{path} needs a header row with these columns: {wanted}.")
+    return rows
+
+
+def _require_file(path: Path) -> None:
+    if not path.exists() or path.is_dir():
+        raise InputError(f"There is no file {path}.")
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_TABLE_BYTES // 2**20:,} MB. Split it.")
+
+
+@lru_cache(maxsize=1024)
+def _column_name(cell: str) -> str:
+    return "_".join(cell.lstrip("\ufeff#").lower().split())
+
+
+def _json_records(text: str, path: Path) -> Iterator[tuple[int, Any]]:
+    """Objects one after another, or in a list, each with its line."""
+    decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
+    while found := _JSON_START.search(text, end):
+        line, start = line + text.count("\n", start, found.start()), found.start()
+        try:
+            record, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}, line {line}: this is not valid JSON ({error}).") from error
+        if not isinstance(record, dict):
+            raise InputError(f"{path}, line {line}: each row must be a JSON object.")
+        yield line, record
+
+
+def _from_records(records: Iterable[tuple[int, Mapping[str, object]]], path: Path) -> list[Row]:
+    rows = [Row(path, line, cells) for line, record in records if any((cells := cells_of(record)).values())]
+    if rows and KEY_COLUMN not in rows[0].cells:
+        raise InputError(f"{path} needs a column named '{KEY_COLUMN}'; it has: {', '.join(rows[0].cells)}.")
     return rows
 
 

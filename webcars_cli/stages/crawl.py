@@ -1,31 +1,27 @@
 """Searching for each category and downloading the hits."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 from sqlite_utils import Database
 
-from ..errors import SourceError
-from ..imaging.decode import MAX_BYTES
+from ..errors import NotReadyError, SourceError
 from ..progress import SILENT, Progress
-from ..records import Category
+from ..records import OPENVERSE_NOTICE, Category
 from ..settings import CrawlSettings, Role
-from ..sources.base import Source
-from ..sources.categories import read_categories
-from ..sources.registry import open_source
-from ..store import candidates
-from ..store.runs import record_run
-from ..store.searches import Search, load_search, save_search
+from ..sources.categories import Names, as_list, read_categories
+from ..sources.registry import open_sources
+from ..store import candidates, tallies
+from ..store.runs import last_run, record_run
 from ..store.workspace import Location, open_workspace
 from ..web.client import open_client
-from ..web.download import Downloader
-from .fetch import Intake, fetch_urls, summarise, why_empty, with_contact
+from ..web.estimate import estimate
+from .downloading import Downloading, in_turns, with_contact
+from .intake import Intake, count_usable, summarise, why_empty
+from .searching import Searcher
 
-Names = str | Path | Iterable[str | Path | Category]
-
-ROUNDS = 4  # of searching again to replace dead links and repeated files
+LEAST_YIELD = 0.2  # the share of downloads that prove usable, or kept, below which more are not worth fetching
+_SPARE_FAILURES = 50
 
 
 def crawl(
@@ -35,82 +31,79 @@ def crawl(
     *,
     progress: Progress = SILENT,
 ) -> Intake:
-    """Bring each category up to `settings.per_category` distinct pictures. Run again, it carries on.
+    """Bring each category up to `settings.per_category` usable, distinct pictures. Run again, it carries on.
 
     `categories` holds names, `Category` records, or files that list them.
     """
-    wanted = read_categories(as_list(categories))
-    names = [category.name for category in wanted]
+    wanted = read_categories(as_list(categories), settings.template)
+    names, role = [category.name for category in wanted], settings.role
     web = with_contact(workspace, settings.web)
-    role = Role.NEGATIVE if settings.negatives else Role.TRAIN
     with open_client(web) as client:
-        source = open_source(settings.source, client, settings.endpoint)
-        downloader = Downloader(client, MAX_BYTES)
-        with open_workspace(workspace, create=True) as opened:
+        sources = open_sources(settings, client)
+        with open_workspace(workspace, create=not settings.top_up) as opened:
             db = opened.db
+            targets = {name: _target(db, name, settings) for name in names}
             opened.remember("contact", web.contact or "")
             if role is Role.TRAIN:
                 candidates.add_categories(db, wanted)
+            candidates.apply_filters(db, role, names, settings.refusal)
             stored_before = candidates.count_stored(db, role)
-            for round_number in range(ROUNDS):
-                failure = _search_all(db, source, wanted, role, settings.per_category, progress)
-                offers = candidates.unfetched(db, role, names, retry=round_number == 0)
-                fetch_urls(opened, role, offers, downloader, progress)
-                if failure or not offers:
+            quotas = [_Quota(db, role, category, targets[category.name]) for category in wanted]
+            searcher, downloading, plan = Searcher(db, sources, settings), Downloading(opened, role, client), None
+            # Later rounds replace what proved dead, unusable or a copy.
+            while quotas:
+                shown = progress.track(quotas, "Searching", len(quotas), "categories")
+                by_category = {quota.category.name: quota.next_urls(searcher) for quota in shown}
+                if settings.search_only:
+                    plan = estimate(in_turns(by_category), web)
                     break
-            intake = replace(summarise(opened, role, names, stored_before), wanted=settings.per_category)
-            record_run(db, "crawl", settings, intake)
-    if failure:
-        raise SourceError(f"{failure} What was found is kept, and the same command carries on.") from failure
+                downloading.fetch(in_turns(by_category), progress)
+                quotas = [quota for quota in quotas if by_category[quota.category.name]]
+                progress = progress if sum(map(len, by_category.values())) > len(wanted) else SILENT
+            notes = [OPENVERSE_NOTICE] if "openverse" in settings.source else []
+            intake = summarise(opened, role, names, stored_before, targets)
+            intake = replace(intake, wanted=settings.per_category, plan=plan, notes=notes)
+            record_run(db, "crawl", replace(settings, endpoint=[source.identity for source in sources]), intake)
+    if searcher.failures:
+        causes = " ".join(map(str, searcher.failures.values()))
+        raise SourceError(f"{causes} What was found is kept, and the same command carries on.")
     if cause := why_empty(intake):
         raise SourceError(cause)
     return intake
 
 
-def as_list(names: Names) -> list[str | Path | Category]:
-    return [names] if isinstance(names, str | Path) else list(names)
+class _Quota:
+    """What one category still needs in this run."""
+
+    def __init__(self, db: Database, role: Role, category: Category, target: int) -> None:
+        self.category = category
+        self._db, self._role, self._target = db, role, target
+        self._tried: set[int] = set()
+
+    def next_urls(self, searcher: Searcher) -> list[str]:
+        db, role, name = self._db, self._role, self.category.name
+        if len(self._tried) > self._target / LEAST_YIELD + _SPARE_FAILURES:
+            return []
+        waiting = candidates.unfetched(db, role, name)
+        # Other hits would meet the same refusal, so these keep their places for the next run.
+        held = sum(row.id in self._tried and row.failure in ("rate-limited", "private-address") for row in waiting)
+        needed = max(self._target - count_usable(db, role, name) - held, 0)
+        if (missing := needed - sum(row.id not in self._tried for row in waiting)) > 0:
+            searcher.find(self.category, missing)
+            waiting = candidates.unfetched(db, role, name)
+        chosen = [row for row in waiting if row.id not in self._tried][:needed]
+        self._tried.update(row.id for row in chosen)
+        return [row.origin for row in chosen]
 
 
-def _search_all(
-    db: Database, source: Source, wanted: list[Category], role: Role, target: int, progress: Progress
-) -> SourceError | None:
-    """Return a failure instead of raising it, so that the hits before it are still downloaded."""
-
-    def shortfall(category: Category) -> int:
-        held = candidates.tally(db, role, category.name)
-        return target - held.stored - held.waiting
-
-    def open_searches(category: Category) -> list[Search]:
-        found = (load_search(db, source.name, source.endpoint, category.name, role, q) for q in category.queries)
-        return [search for search in found if not search.exhausted]
-
-    short = [category for category in wanted if shortfall(category) > 0 and open_searches(category)]
-    try:
-        for category in progress.track(short, "Searching", len(short), "categories"):
-            # Queries share the shortfall evenly; those that run dry leave their share to the rest.
-            while (searches := open_searches(category)) and shortfall(category) > 0:
-                for index, search in enumerate(searches):
-                    _take_hits(db, source, search, math.ceil(shortfall(category) / (len(searches) - index)))
-    except SourceError as failure:
-        return failure
-    return None
-
-
-def _take_hits(db: Database, source: Source, search: Search, count: int) -> None:
-    """Record `count` new photos. The cursor passes a page only once all of it has been taken."""
-    seen: set[str] = set()
-    while count > 0 and not search.exhausted:
-        page = source.search(search.category, search.query, search.cursor)
-        origins = {hit.origin for hit in page.hits}
-        with db.atomic():
-            for rank, hit in enumerate(page.hits, search.hits_before_cursor + 1):
-                if count == 0:
-                    return
-                is_new = candidates.add_candidates(db, Role(search.role), [replace(hit, search_rank=rank)])
-                count -= bool(is_new and not hit.failure)
-            going_round = page.next_cursor == search.cursor or origins <= seen
-            search.exhausted = page.next_cursor is None or going_round
-            search.cursor = page.next_cursor
-            search.hits_before_cursor += len(page.hits)
-            save_search(db, search)
-        seen |= origins
+def _target(db: Database, category: str, settings: CrawlSettings) -> int:
+    """For a top-up, enough pictures that `per_category` should survive cleaning at the rate seen so far."""
+    if not settings.top_up:
+        return settings.per_category
+    if last_run(db, "rerank") is None:
+        raise NotReadyError(
+            "A top-up needs to know what cleaning keeps. Run `webcars train` and `webcars rerank` first."
+        )
+    judged, kept = count_usable(db, Role.TRAIN, category, judged_only=True), tallies.count_kept(db, category)
+    rate = min(max(kept / judged, LEAST_YIELD), 1) if judged else 1
+    return judged + math.ceil(max(settings.per_category - kept, 0) / rate)

@@ -2,24 +2,20 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from sqlite_utils import Database
 
-from ..errors import InputError, Rejected
-from ..imaging.fingerprint import BLANK, fingerprint
-from ..imaging.matching import group_copies, nearest_copies
-from ..parallel import map_ahead
+from ..errors import InputError
+from ..imaging.grouping import choose_leaders, neighbours_of
 from ..progress import SILENT, Progress
 from ..settings import Role
-from ..sources.local import walk_pictures
-from ..store import candidates, copies
-from ..store.copies import Reference
-from ..store.files import read_stored
-from ..store.runs import last_run, record_run
-from ..store.workspace import Location, Workspace, open_workspace
+from ..store import candidates, copies, fingerprints, references
+from ..store.references import Reference
+from ..store.runs import last_run, ran_with, record_run, revisions
+from ..store.workspace import Location, Workspace, as_paths, open_workspace
 
 
 @dataclass(frozen=True)
@@ -30,96 +26,94 @@ class DedupeResult:
     in_reference: int
     in_test_set: int
     blank: int
+    placeholders: int
     references: list[Reference]
 
 
 def dedupe(
-    workspace: Location, against: Location | Iterable[Location] = (), *, progress: Progress = SILENT
+    workspace: Location,
+    against: Location | Iterable[Location] = (),
+    *,
+    forget: Location | Iterable[Location] = (),
+    progress: Progress = SILENT,
 ) -> DedupeResult:
-    """Group copies among the training pictures, and mark those in the test set or a reference folder.
+    """Group copies among the training pictures, and mark those in the test set or a reference.
 
-    The workspace remembers the folders in `against` and WEBCARS_IMAGENET, and the hashes of their pictures.
+    The workspace remembers the references in `against` and WEBCARS_IMAGENET, until told to `forget` them.
     """
-    given = against if isinstance(against, Iterable) and not isinstance(against, str) else [against]
-    folders = [Path(folder).expanduser().resolve() for folder in given]
     with open_workspace(workspace) as opened:
-        db = opened.db
-        for folder in dict.fromkeys([*folders, *_unread_references(db)]):
-            _hash_reference(opened, folder, progress)
-        _hash_stored(opened, progress)
-        inputs = copies.inputs_digest(db)
-        earlier = last_run(db, "dedupe")
-        if earlier and earlier.settings["inputs"] == inputs:
-            return _summary(db)
+        for path in as_paths(forget):
+            if not references.forget_reference(opened.db, str(path.resolve())):
+                raise InputError(f"{path} is not one of this workspace's references. `webcars status` lists them.")
+        _dedupe(opened, [path.resolve() for path in as_paths(against)], progress)
+        return _summary(opened.db)
+
+
+def dedupe_unchecked(workspace: Workspace, progress: Progress) -> None:
+    """For later stages: returns at once if nothing has changed."""
+    if _unread_references(workspace.db) or not _is_current(workspace.db):
+        _dedupe(workspace, [], progress)
+
+
+def _dedupe(workspace: Workspace, named: list[Path], progress: Progress) -> None:
+    # These load numpy and faiss, which a stage with nothing to check does not need.
+    from .pairing import hash_new, pair_new
+    from .references import check_against, take_in
+
+    db = workspace.db
+    for path in dict.fromkeys([*named, *_unread_references(db)]):
+        take_in(workspace, path, progress)
+    hash_new(workspace, progress)
+    pair_new(db, progress)
+    for reference in references.list_references(db):
+        check_against(workspace, reference, progress)
+    if not _is_current(db):
+        rows = list(_grouped(db))
         with db.atomic():
-            copies.replace_copies(db, _find_copies(db, progress))
-            result = _summary(db)
-            record_run(db, "dedupe", {"inputs": inputs}, result)
-        return result
+            copies.save_copies(db, rows)
+            record_run(db, "dedupe", _inputs(db), _summary(db))
 
 
 def _unread_references(db: Database) -> list[Path]:
-    complete = {Path(known.path): known.complete for known in copies.references(db)}
+    complete = {Path(known.path): known.complete for known in references.list_references(db)}
     if imagenet := os.environ.get("WEBCARS_IMAGENET"):
         complete.setdefault(Path(imagenet).expanduser().resolve(), False)
-    return [folder for folder, done in complete.items() if not done]
+    return [path for path, done in complete.items() if not done]
 
 
-def _hash_stored(workspace: Workspace, progress: Progress) -> None:
-    new = copies.unhashed(workspace.db)
-    values = map_ahead(lambda picture: read_stored(workspace.root, fingerprint, picture[1]), new)
-    for (sha256, _), value in zip(new, progress.track(values, "Hashing", len(new)), strict=True):
-        copies.save_fingerprint(workspace.db, sha256, value)
+def _inputs(db: Database) -> dict[str, int]:
+    return revisions(db, "train", "test", "references")
 
 
-def _hash_reference(workspace: Workspace, folder: Path, progress: Progress) -> None:
-    db, reference = workspace.db, str(folder)
-    paths = list(walk_pictures(folder, skip=workspace.root))
-    if not paths:
-        raise InputError(f"The reference {folder} is not a folder with pictures in it. Unpack archives first.")
-    known = copies.reference_stamps(db, reference)
-    stamps = ((path, f"{(stat := path.stat()).st_size}:{stat.st_mtime_ns}") for path in paths)
-    new = [(path, stamp) for path, stamp in stamps if known.get(_name(path, folder)) != stamp]
-    copies.save_reference(db, reference, complete=False)
-    values = progress.track(map_ahead(_fingerprint_or_none, (p for p, _ in new)), "Hashing reference", len(new))
-    for (path, stamp), value in zip(new, values, strict=True):
-        copies.save_reference_picture(db, reference, _name(path, folder), stamp, value)
-    copies.save_reference(db, reference, complete=True)
+def _is_current(db: Database) -> bool:
+    return ran_with(last_run(db, "dedupe"), _inputs(db))
 
 
-def _name(path: Path, folder: Path) -> str:
-    return path.relative_to(folder).as_posix().encode(errors="replace").decode()
-
-
-def _fingerprint_or_none(path: Path) -> bytes | None:
-    try:
-        return fingerprint(path)
-    except Rejected:
-        return None
-
-
-def _find_copies(db: Database, progress: Progress) -> list[tuple[str, str, str | None, str | None]]:
-    training = copies.fingerprints(db, Role.TRAIN)
-    blank = [sha256 for sha256, value in training if value == BLANK]
-    hashes = [sha256 for sha256, value in training if value != BLANK]
-    values = [value for _, value in training if value != BLANK]
-    leaders = group_copies(values, progress)
+def _grouped(db: Database) -> Iterator[copies.Row]:
+    training = copies.hashed(db, Role.TRAIN)
+    best_of: dict[int, str] = {}
+    for picture in training:
+        if not picture.void:
+            best_of.setdefault(picture.node, picture.sha256)
+    neighbours = neighbours_of(fingerprints.pairs(db))
+    leaders = choose_leaders(list(best_of), neighbours)
 
     # A match of any member excludes its whole group: they are one photo.
     exclusions: dict[int, tuple[str, str]] = {}
-    for reason, named in (
-        ("in-test-set", copies.fingerprints(db, Role.TEST)),
-        ("in-reference", copies.reference_fingerprints(db)),
-    ):
-        named = [(name, value) for name, value in named if value != BLANK]
-        for picture, match in sorted(nearest_copies(values, [value for _, value in named], progress).items()):
-            exclusions.setdefault(leaders[picture], (reason, named[match][0]))
+    for test in copies.hashed(db, Role.TEST):
+        for node in (test.node, *neighbours.get(test.node, ())):
+            if node in leaders:
+                exclusions.setdefault(leaders[node], ("in-test-set", test.sha256))
+    for node, name in references.matched_nodes(db).items():
+        if node in leaders:
+            exclusions.setdefault(leaders[node], ("in-reference", name))
 
-    rows: list[tuple[str, str, str | None, str | None]] = [(sha256, sha256, "blank", None) for sha256 in blank]
-    for sha256, leader in zip(hashes, leaders, strict=True):
-        excluded, excluded_as = exclusions.get(leader, (None, None))
-        rows.append((sha256, hashes[leader], excluded, excluded_as))
-    return rows
+    for sha256, node, void in training:
+        if void:
+            yield sha256, sha256, void, None
+        else:
+            excluded, excluded_as = exclusions.get(leaders[node], (None, None))
+            yield sha256, best_of[leaders[node]], excluded, excluded_as
 
 
 def _summary(db: Database) -> DedupeResult:
@@ -131,5 +125,6 @@ def _summary(db: Database) -> DedupeResult:
         in_reference=fates["in-reference"],
         in_test_set=fates["in-test-set"],
         blank=fates["blank"],
-        references=copies.references(db),
+        placeholders=fates["placeholder"],
+        references=references.list_references(db),
     )

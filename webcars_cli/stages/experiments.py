@@ -10,11 +10,10 @@ from statistics import fmean
 from ..atomic import atomic_path
 from ..progress import SILENT, Progress
 from ..records import as_json
-from ..settings import ExperimentSettings, Method, Role, TrainSettings
-from ..store import candidates, scores
-from ..store.runs import record_run, results_by_settings
+from ..settings import ExperimentSettings, Method, TrainSettings
+from ..store.runs import record_run, results_by_settings, revisions
 from ..store.workspace import Location, open_workspace
-from .dedupe import dedupe
+from .dedupe import dedupe_unchecked
 
 
 @dataclass(frozen=True)
@@ -49,9 +48,9 @@ def report_experiments(
 
     with teamwork(training.device), open_workspace(workspace) as opened:
         db = opened.db
-        dedupe(workspace, progress=progress)
+        dedupe_unchecked(opened, progress)
         bench = Bench(opened, training, design.noise, progress)
-        inputs = [scores.inputs_digest(db), candidates.count_stored(db, Role.TEST)]
+        inputs = revisions(db, "train", "test", "negative", "copies")
         finished = results_by_settings(db, "trial")
         seeds = range(training.seed, training.seed + design.seeds)
         trials = list(product(_variants(design, training), design.noise, seeds))

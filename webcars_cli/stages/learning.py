@@ -5,20 +5,22 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from sqlite_utils import Database
 
 from ..errors import InputError
 from ..model.sampling import Lesson
 from ..progress import Progress
 from ..ranking.labelled import Labelled
-from ..records import Epoch
-from ..settings import TrainSettings
+from ..records import Category, Epoch
+from ..settings import Purpose, TrainSettings
 from ..store import candidates, scores
+from ..store.marks import current_marks
 from ..store.scores import Photo
 from ..store.workspace import Workspace
 from .classifier import Classifier
 from .embed import Embedder
 from .finetune import Finetuning, Tuned
-from .scoring import Look, Scoring
+from .scoring import Guidance, Look, Scoring
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,9 @@ def first_look(workspace: Workspace, settings: TrainSettings, embedder: Embedder
     categories, labels = scores.label_photos(db, photos)
     scoring = Scoring(
         embedder.pictures(workspace.root, files),
-        Labelled(labels, np.array([photo.sha256 for photo in photos], "S64")),
+        Labelled(np.array(labels), np.array([photo.sha256 for photo in photos], "S64")),
         categories,
-        np.array([photo.excluded is None for photo in photos]),
+        _guidance(db, photos, categories),
         settings,
         embedder,
         progress,
@@ -72,3 +74,14 @@ def learn_end_to_end(
     scoring.judge(learn, settings.folds, evenly)
     familiarity = scoring.familiarity(partial(finetuning.look, final.model))
     return Classifier(given.names, final.model, familiarity, embedder), final.history
+
+
+def _guidance(db: Database, photos: list[Photo], categories: list[Category]) -> Guidance:
+    guidance, marks = Guidance.none(len(photos)), current_marks(db, Purpose.REVIEW)
+    labels = {category.name: label for label, category in enumerate(categories)}
+    for row, photo in enumerate(photos):
+        if photo.excluded:
+            guidance.may_teach[row] = False
+        elif (mark := marks.get((photo.category, photo.sha256))) and mark.good is not None:
+            guidance.marks[row], guidance.moved_to[row] = mark.good, labels.get(mark.moved_to or "", -1)
+    return guidance

@@ -8,11 +8,11 @@ from ..progress import Progress
 from ..ranking.labelled import Labelled
 from ..ranking.planting import plant_noise
 from ..settings import TrainSettings
-from ..store import candidates, scores, verdicts
+from ..store import candidates, manifest, scores
 from ..store.runs import require_training
 from ..store.workspace import Workspace
 from .embed import Embedder
-from .scoring import Scoring
+from .scoring import Guidance, Scoring
 
 NOISE_SHARE = 0.4
 SAMPLE = 30_000  # pictures in all, shared among the categories
@@ -29,13 +29,13 @@ class Trial:
 def rank_planted_noise(workspace: Workspace, seed: int, device: str, progress: Progress) -> Trial | None:
     """None if there is nothing to plant."""
     db = workspace.db
-    kept = verdicts.kept_photos(db, each_at_most=max(LEAST_SAMPLE, SAMPLE // len(candidates.list_categories(db))))
+    kept = manifest.kept_photos(db, each_at_most=max(LEAST_SAMPLE, SAMPLE // len(candidates.list_categories(db))))
     if not kept:
         return None
-    outsiders = dict(scores.mined_negatives(db)) | candidates.negative_files(db)
+    outsiders = dict(scores.mined_negatives(db, SAMPLE)) | candidates.negative_files(db)
     files = [(photo.sha256, photo.path) for photo in kept] + list(outsiders.items())
     categories, labels = scores.label_photos(db, kept)
-    planted = plant_noise(labels, len(outsiders), NOISE_SHARE, np.random.default_rng(seed))
+    planted = plant_noise(np.array(labels), len(outsiders), NOISE_SHARE, np.random.default_rng(seed))
     if planted.good.all():
         return None
 
@@ -43,7 +43,7 @@ def rank_planted_noise(workspace: Workspace, seed: int, device: str, progress: P
     embedder = Embedder(settings.backbone, device, progress)
     labelled = Labelled(planted.labels, planted.pictures)
     features = embedder.pictures(workspace.root, [files[picture] for picture in planted.pictures])
-    scoring = Scoring(features, labelled, categories, np.ones(len(features), bool), settings, embedder, progress)
+    scoring = Scoring(features, labelled, categories, Guidance.none(len(features)), settings, embedder, progress)
     scoring.judge_by_heads()
     rankings = {"score": scoring.belief.scores, "class_score": scoring.judged.probabilities(labelled.labels)}
     return Trial([categories[label].name for label in planted.labels], planted.good, rankings)

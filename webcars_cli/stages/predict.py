@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..progress import SILENT, Progress
-from ..sources.local import as_paths, walk_pictures
-from ..store.workspace import Location, workspace_root
+from ..sources.local import walk_pictures
+from ..store.workspace import Location, as_paths, workspace_root
 from .classifier import Guess, load_classifier
 
 

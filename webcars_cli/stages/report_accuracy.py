@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from ..errors import NotReadyError
-from ..imaging.fingerprint import BLANK
-from ..imaging.matching import nearest_copies
+from ..imaging.grouping import neighbours_of
 from ..progress import SILENT, Progress
 from ..settings import Role
 from ..sources.tables import known_spelling
-from ..store import candidates, copies, scores
+from ..store import candidates, copies, fingerprints
 from ..store.runs import record_run, require_training
 from ..store.workspace import Location, Workspace, open_workspace
 from .classifier import load_classifier
-from .dedupe import dedupe
+from .dedupe import dedupe_unchecked
 
 
 @dataclass(frozen=True)
@@ -36,9 +35,9 @@ def report_accuracy(workspace: Location, *, device: str = "auto", progress: Prog
     """Top-1 accuracy on the pictures imported as `test`, less any that the model has seen a copy of."""
     with open_workspace(workspace) as opened:
         trained = require_training(opened.db)
-        if not candidates.count_stored(opened.db, Role.TEST):
+        if not candidates.has_stored(opened.db, Role.TEST):
             raise NotReadyError("There is no test set. Add one with `webcars import PATH --as test`.")
-        dedupe(workspace, progress=progress)
+        dedupe_unchecked(opened, progress)
         classifier = load_classifier(workspace, device=device, progress=progress)
         tests, left_out = _fair_tests(opened, set(classifier.categories))
         predicted = classifier.label_stored(opened.root, [(sha256, path) for _, sha256, path in tests])
@@ -56,9 +55,9 @@ def report_accuracy(workspace: Location, *, device: str = "auto", progress: Prog
 
 
 def _fair_tests(workspace: Workspace, known: set[str]) -> tuple[list[tuple[str, str, str]], dict[str, int]]:
-    hashed = [(sha256, value) for sha256, value in copies.fingerprints(workspace.db, Role.TEST) if value != BLANK]
-    matches = nearest_copies([value for _, value in hashed], scores.learnt_fingerprints(workspace.db))
-    seen = {hashed[index][0] for index in matches}
+    neighbours, learnt = neighbours_of(fingerprints.pairs(workspace.db)), copies.learnt_nodes(workspace.db)
+    hashed = copies.hashed(workspace.db, Role.TEST)
+    seen = {test.sha256 for test in hashed if learnt & {test.node, *neighbours.get(test.node, ())}}
     tests, left_out = [], Counter[str]()
     for name, sha256, path in candidates.pictures(workspace.db, Role.TEST):
         if (category := known_spelling(name, known)) not in known:

@@ -12,10 +12,10 @@ from ..ranking.cut import decide
 from ..records import Verdict
 from ..settings import RerankSettings
 from ..store import candidates, scores, verdicts
-from ..store.copies import Reference
-from ..store.runs import Run, record_run, require_training
-from ..store.workspace import Location, open_workspace
-from .dedupe import dedupe
+from ..store.references import Reference, list_references
+from ..store.runs import Run, last_settings, record_run, require_training, revisions
+from ..store.workspace import Location, Workspace, open_workspace
+from .dedupe import dedupe_unchecked
 
 TOO_SMALL = 8  # distinct photos: fewer say little about what is typical of a category
 
@@ -50,7 +50,8 @@ def rerank(
         trained = require_training(db)
         if unscored := scores.count_unscored(db):
             raise NotReadyError(f"{unscored:,} pictures were added since training. Run `webcars train` first.")
-        references = dedupe(workspace, progress=progress).references
+        dedupe_unchecked(opened, progress)
+        marks_revision = revisions(db, "marks")["marks"]
         entries = verdicts.entries(db)
         decided = decide(entries, settings)
 
@@ -69,18 +70,29 @@ def rerank(
                 _summarise(category.name, by_category[category.name], trained)
                 for category in candidates.list_categories(db)
             ],
-            references=references,
+            references=list_references(db),
         )
         with db.atomic():
-            verdicts.replace_verdicts(db, record_run(db, "rerank", settings, result), decided)
+            verdicts.replace_verdicts(db, record_run(db, "rerank", settings, result), decided, marks_revision)
         return result
 
 
-def require_verdicts(db: Database) -> None:
+def last_cut(db: Database) -> RerankSettings:
+    return RerankSettings(**last_settings(db, "rerank"))
+
+
+def require_current(db: Database) -> None:
     require_training(db)
     if not verdicts.are_current(db):
         first = "`webcars train`, then " if scores.count_unscored(db) else ""
         raise NotReadyError(f"The manifest is not up to date. Run {first}`webcars rerank`.")
+
+
+def require_verdicts(workspace: Workspace, progress: Progress) -> None:
+    """Marks change verdicts at once, but ranks only here."""
+    require_current(workspace.db)
+    if not verdicts.are_ranked(workspace.db):
+        rerank(workspace.root, last_cut(workspace.db), progress=progress)
 
 
 def _reasons(decided: list[Verdict]) -> dict[str, int]:

@@ -1,23 +1,31 @@
-"""Every stage in one go."""
+"""Every stage in one go. A stage's module loads only if it has work to do."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import webcars_cli as api
+
+from ..errors import InputError
 from ..progress import SILENT, Progress
 from ..records import Category
-from ..settings import CrawlSettings, RerankSettings, TrainSettings
+from ..settings import CrawlSettings, ExportSettings, RerankSettings, Role, TrainSettings
+from ..sources.categories import Names, as_list
 from ..sources.local import holds_pictures
 from ..store import verdicts
-from ..store.export_folder import refuse_foreign_files
-from ..store.runs import last_run, ran_since, ran_with
+from ..store.export_folder import output_folder, refuse_foreign_files
+from ..store.runs import last_run, ran_since, ran_with, training_inputs
 from ..store.workspace import Location, open_workspace
-from .crawl import Names, as_list, crawl
-from .export import ExportResult, export_clean, export_folder
-from .fetch import Intake
-from .ingest import import_pictures
-from .report_map import MapReport, report_map
-from .rerank import RerankResult, rerank
-from .train import TrainResult, is_trained, train
+from .dedupe import dedupe_unchecked
+
+if TYPE_CHECKING:
+    from .export import ExportResult
+    from .intake import Intake
+    from .report_map import MapReport
+    from .rerank import RerankResult
+    from .train import TrainResult
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,7 @@ def run(
     crawling: CrawlSettings = CrawlSettings(),
     training: TrainSettings = TrainSettings(),
     cutting: RerankSettings = RerankSettings(),
+    exporting: ExportSettings = ExportSettings(),
     *,
     out: Location | None = None,
     truth: Location | None = None,
@@ -46,24 +55,27 @@ def run(
 
     Folders, and tables with a `path` or `url` column, are imported. Other inputs are crawled.
     """
-    folder = export_folder(workspace, out)
-    refuse_foreign_files(folder)  # now, not after hours of work
+    folder = output_folder(workspace, out, "clean")
     given = as_list(inputs)
     local = [item for item in given if not isinstance(item, Category) and holds_pictures(Path(item))]
-    intake = [import_pictures(workspace, path, web=crawling.web, progress=progress) for path in local]
+    refuse_foreign_files(folder)  # now, not after hours of work
+    if crawling.search_only or crawling.role is not Role.TRAIN:
+        raise InputError("--search-only and --negatives leave nothing to train on. Use them with `webcars crawl`.")
+    intake = [api.import_pictures(workspace, path, web=crawling.web, progress=progress) for path in local]
     if len(local) < len(given) or not given:
-        intake.append(crawl(workspace, [item for item in given if item not in local], crawling, progress=progress))
+        intake.append(api.crawl(workspace, [item for item in given if item not in local], crawling, progress=progress))
 
     trained = reranked = exported = reported = None
     with open_workspace(workspace) as opened:
         db = opened.db
-        if not is_trained(workspace, training, progress):
-            trained = train(workspace, training, progress=progress)
-        if not (verdicts.are_current(db) and ran_with(last_run(db, "rerank"), cutting)):
-            reranked = rerank(workspace, cutting, progress=progress)
-        is_exported = ran_since(db, "export", "rerank") and ran_with(last_run(db, "export"), {"out": folder})
-        if not (is_exported and folder.exists()):
-            exported = export_clean(workspace, folder, progress=progress)
+        dedupe_unchecked(opened, progress)
+        if not ran_with(last_run(db, "train"), training_inputs(db, training)):
+            trained = api.train(workspace, training, progress=progress)
+        if not (verdicts.are_current(db) and verdicts.are_ranked(db) and ran_with(last_run(db, "rerank"), cutting)):
+            reranked = api.rerank(workspace, cutting, progress=progress)
+        as_before = ran_with(last_run(db, "export"), {"out": folder, **vars(exporting)})
+        if not (as_before and ran_since(db, "export", "rerank") and folder.exists()):
+            exported = api.export_clean(workspace, folder, exporting, progress=progress)
         if truth or not ran_since(db, "report map", "rerank"):
-            reported = report_map(workspace, truth, device=training.device, progress=progress)
+            reported = api.report_map(workspace, truth, device=training.device, progress=progress)
     return RunResult(intake, trained, reranked, exported, reported)

@@ -8,10 +8,10 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from ..settings import RerankSettings, Role, TrainSettings
-from ..store import candidates, copies, scores, verdicts
-from ..store.copies import Reference
-from ..store.runs import last_run, ran_since
+from ..settings import ExportSettings, RerankSettings, Role, TrainSettings
+from ..store import candidates, manifest, scores, verdicts
+from ..store.references import Reference, list_references
+from ..store.runs import last_settings, ran_since, revisions
 from ..store.workspace import Location, open_workspace, workspace_exists, workspace_root
 
 START = "webcars crawl categories.txt"
@@ -40,7 +40,7 @@ def status(workspace: Location) -> Status:
         return Status(root, [], {}, [], START)
     with open_workspace(root, write=False) as opened:
         db = opened.db
-        counted = verdicts.fates(db)
+        counted = manifest.fates(db)
         for category in candidates.list_categories(db):
             counted.setdefault((Role.TRAIN, category.name), Counter())
         order = sorted(counted, key=lambda key: (list(Role).index(Role(key[0])), key[1]))
@@ -48,7 +48,7 @@ def status(workspace: Location) -> Status:
             root,
             [CategoryStatus(name, role, dict(counted[role, name].most_common())) for role, name in order],
             dict(sum(counted.values(), Counter()).most_common()),
-            copies.references(db),
+            list_references(db),
             _next_step(db),
         )
 
@@ -62,18 +62,18 @@ def next_command(workspace: Location) -> str | None:
 
 
 def _next_step(db: Database) -> str | None:
-    if not candidates.count_stored(db, Role.TRAIN):
+    if not candidates.has_stored(db, Role.TRAIN):
         return START
-    trained = last_run(db, "train")
-    negatives = candidates.count_stored(db, Role.NEGATIVE)
-    if trained is None or scores.count_unscored(db) or trained.settings["negative_rows"] != negatives:
-        return "webcars train" + _flags(trained.settings["options"] if trained else {}, TrainSettings)
-    if not verdicts.are_current(db) or not ran_since(db, "export", "rerank"):
-        cut = last_run(db, "rerank")
-        return "webcars rerank --export-clean" + _flags(cut.settings if cut else {}, RerankSettings)
+    trained, lessons = last_settings(db, "train"), revisions(db, "negative", "marks")
+    if not trained or scores.count_unscored(db) or not lessons.items() <= trained.get("revisions", {}).items():
+        return "webcars train" + _flags(trained.get("options", {}), TrainSettings)
+    if not (verdicts.are_current(db) and verdicts.are_ranked(db) and ran_since(db, "export", "rerank")):
+        exported = {name: value for name, value in last_settings(db, "export").items() if name != "out"}
+        flags = _flags(last_settings(db, "rerank"), RerankSettings) + _flags(exported, ExportSettings)
+        return f"webcars rerank --export-clean{flags}"
     if not ran_since(db, "report map", "rerank"):
         return "webcars report map"
-    if candidates.count_stored(db, Role.TEST) and not ran_since(db, "report accuracy", "train"):
+    if candidates.has_stored(db, Role.TEST) and not ran_since(db, "report accuracy", "train"):
         return "webcars report accuracy"
     return None
 

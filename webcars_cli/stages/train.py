@@ -10,19 +10,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from sqlite_utils import Database
 
 from ..atomic import atomic_path
 from ..errors import InputError, NotReadyError
 from ..progress import SILENT, Progress
 from ..ranking.scores import doubts, warnings
-from ..records import Epoch, Score
+from ..records import VOID, Epoch, Score
 from ..settings import Method, Role, TrainSettings
 from ..store import candidates, scores
-from ..store.runs import last_run, ran_with, record_run
+from ..store.runs import record_run, training_inputs
 from ..store.scores import Photo
-from ..store.workspace import Location, open_workspace
-from .dedupe import dedupe
+from ..store.workspace import Location, no_workspace, open_workspace, workspace_exists
+from .dedupe import dedupe_unchecked
 
 if TYPE_CHECKING:
     from .scoring import Scoring
@@ -52,7 +51,8 @@ def train(
     workspace: Location, settings: TrainSettings = TrainSettings(), *, progress: Progress = SILENT
 ) -> TrainResult:
     """Dedupe what is unchecked, embed what is not cached, score every picture, and save a final classifier."""
-    # These load torch, which `run` does not need when there is nothing to train.
+    if not workspace_exists(workspace):  # say so before loading torch
+        raise no_workspace(workspace)
     from ..model.team import teamwork
     from .embed import Embedder
     from .finetune import tidy
@@ -60,13 +60,14 @@ def train(
 
     with teamwork(settings.device), open_workspace(workspace) as opened:
         db, root = opened.db, opened.root
-        if not candidates.count_stored(db, Role.TRAIN):
+        if not candidates.has_stored(db, Role.TRAIN):
             raise NotReadyError("There are no training pictures. Run `webcars crawl` or `webcars import` first.")
         embedder = Embedder(settings.backbone, settings.device, progress)
         weights = embedder.backbone.weights
         if settings.unwanted and not weights.reads_text:
             raise InputError(f"--unwanted needs a backbone that reads text, and {settings.backbone} does not.")
-        dedupe(workspace, progress=progress)
+        dedupe_unchecked(opened, progress)
+        inputs = training_inputs(db, settings)  # now, since marks may be made while this runs
         given = first_look(opened, settings, embedder, progress)
         scoring, names = given.scoring, given.names
         if settings.finetune:
@@ -94,7 +95,7 @@ def train(
         )
         classifier.save(model, settings, weights)
         with db.atomic():
-            run_id = record_run(db, "train", _inputs(db, settings), result)
+            run_id = record_run(db, "train", inputs, result)
             scores.replace_scores(db, run_id, _scored(given.photos, scoring, names))
         for path in model.parent.iterdir():
             if path.stem != model.stem and _OUR_FILE.fullmatch(path.name):
@@ -102,18 +103,6 @@ def train(
         if settings.finetune:
             tidy(root)
         return result
-
-
-def is_trained(workspace: Location, settings: TrainSettings, progress: Progress) -> bool:
-    """Whether the last training had these settings and today's pictures."""
-    with open_workspace(workspace) as opened:
-        dedupe(workspace, progress=progress)
-        return ran_with(last_run(opened.db, "train"), _inputs(opened.db, settings))
-
-
-def _inputs(db: Database, settings: TrainSettings) -> dict[str, object]:
-    negative_rows = candidates.count_stored(db, Role.NEGATIVE)
-    return {"options": settings, "inputs": scores.inputs_digest(db), "negative_rows": negative_rows}
 
 
 def _plot(history: list[Epoch], path: Path) -> Path | None:
@@ -129,7 +118,7 @@ def _plot(history: list[Epoch], path: Path) -> Path | None:
 def _scored(photos: list[Photo], scoring: Scoring, names: list[str]) -> Iterator[tuple[Photo, Score, str | None]]:
     belief, reasons = scoring.belief, doubts(scoring.evidence, scoring.belief)
     judged = zip(
-        np.where([photo.excluded == "blank" for photo in photos], 0, belief.scores).tolist(),
+        np.where([photo.excluded in VOID for photo in photos], 0, belief.scores).tolist(),
         scoring.judged.probabilities(scoring.evidence.labelled.labels).tolist(),
         reasons.tolist(),
         [

@@ -36,7 +36,8 @@ class Bench:
     def __init__(self, workspace: Workspace, settings: TrainSettings, noise: Sequence[int], progress: Progress) -> None:
         db = workspace.db
         photos = [photo for photo in scores.training_photos(db) if photo.excluded is None]
-        categories, self._labels = scores.label_photos(db, photos)
+        categories, labels = scores.label_photos(db, photos)
+        self._labels = np.array(labels)
         places = {category.name: place for place, category in enumerate(categories)}
         named = ((known_spelling(name, places), *file) for name, *file in candidates.pictures(db, Role.TEST))
         tests = [(places[name], sha256, path) for name, sha256, path in named if name in places]
@@ -66,9 +67,9 @@ class Bench:
     def run(self, settings: TrainSettings, noise: int) -> Outcome:
         rng = np.random.default_rng([settings.seed, noise])  # so that every variant meets the same noise
         # The regulariser never sees the outside pictures that are planted.
-        outside, negatives = np.array_split(rng.permutation(self._negatives), 2) if noise else ([], self._negatives)
+        outside, negatives = np.split(rng.permutation(self._negatives), [(len(self._negatives) + 1) // 2 * bool(noise)])
         planted = plant_noise(self._labels, len(outside), noise / 100, rng)
-        rows = np.concatenate([np.arange(len(self._labels)), outside]).astype(int)[planted.pictures]
+        rows = np.concatenate([np.arange(len(self._labels)), outside])[planted.pictures]
         labels, weights = np.zeros(len(self._files), int), np.zeros(len(self._files))
         labels[rows], weights[rows] = planted.labels, 1
         lesson = Lesson(int(self._labels.max()) + 1, labels, weights, [negatives])

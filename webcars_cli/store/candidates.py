@@ -1,8 +1,8 @@
 """Categories, the origins offered for them, and what became of each."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from sqlite_utils import Database
 
@@ -12,21 +12,17 @@ from ..settings import Role
 from .files import StoredImage
 
 
-@dataclass(frozen=True)
-class Tally:
-    """What a category holds."""
-
+class Origin(NamedTuple):
     category: str
-    offered: int
-    stored: int  # distinct files
-    waiting: int  # not yet fetched, or worth another try
+    origin: str
+    page_url: str | None
+    sha256: str
 
 
-@dataclass(frozen=True)
-class Failure:
-    reason: str
-    count: int
-    example: str
+class Waiting(NamedTuple):
+    id: int
+    origin: str
+    failure: str | None
 
 
 def add_categories(db: Database, categories: Iterable[Category]) -> None:
@@ -43,85 +39,103 @@ def list_categories(db: Database) -> list[Category]:
     return [Category(name, description=description) for name, description in rows]
 
 
+def is_category(db: Database, name: str) -> bool:
+    return bool(
+        db.execute("select 1 from categories where name = ?", [name.encode(errors="replace").decode()]).fetchone()
+    )
+
+
 def add_candidates(db: Database, role: Role, candidates: Iterable[Candidate]) -> int:
-    """Return how many were new."""
-    with db.atomic():
-        return db.conn.executemany(
-            """insert into candidates
-            (role, category, origin, source, query, search_rank, page_url, license, author, failure)
-            values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) on conflict do nothing""",
-            ((role, *astuple(candidate)) for candidate in candidates),
-        ).rowcount
+    """Return how many were new. Call it in a transaction."""
+    return db.conn.executemany(
+        f"""insert into candidates (role, {", ".join(Candidate._fields)})
+        values (?{", ?" * len(Candidate._fields)}) on conflict do nothing""",
+        ((role, *candidate) for candidate in candidates),
+    ).rowcount
 
 
-def unfetched(db: Database, role: Role, categories: list[str], *, retry: bool) -> list[tuple[str, str]]:
-    """(category, origin) of the URLs still to fetch, taking the categories in turn."""
-    return db.execute(
-        """select category, origin from candidates
-        where role = ? and category in (select value from json_each(?))
-            and sha256 is null and (failure is null or (retryable and ?)) and instr(origin, '://')
-        order by row_number() over (partition by category order by id), category""",
-        [role, json.dumps(categories), retry],
-    ).fetchall()
+def apply_filters(
+    db: Database,
+    role: Role,
+    categories: list[str],
+    refusal: Callable[[str | None, int | None], str | None],
+    only: str | None = None,
+) -> None:
+    """Judge what is not stored yet by today's licence and size filters, which may be looser or stricter.
+
+    `only` names a source.
+    """
+    db.conn.create_function("refusal", 2, refusal)
+    db.execute(
+        """update candidates set failure = refusal(license, shorter_side), failure_detail = null, retryable = 0
+        where role = ? and category in (select value from json_each(?)) and source = coalesce(?, source)
+            and sha256 is null and instr(origin, '://') and failure is not refusal(license, shorter_side)
+            and (failure is null or failure in ('license', 'too-small')
+                or retryable and refusal(license, shorter_side) not null)""",
+        [role, json.dumps(categories), only],
+    )
+
+
+def unfetched(db: Database, role: Role, category: str) -> list[Waiting]:
+    """The URLs still to fetch, then those worth another try."""
+    rows = db.execute(
+        """select id, origin, failure from candidates
+        where role = ? and category = ?
+            and sha256 is null and (failure is null or retryable) and instr(origin, '://')
+        order by failure not null, id""",
+        [role, category],
+    )
+    return list(map(Waiting._make, rows))
+
+
+def stamps(db: Database, role: Role) -> dict[tuple[str, str], tuple[str | None, str]]:
+    """By (category, origin), the size and time that each imported file had, and where it is stored."""
+    rows = db.execute(
+        "select category, origin, stamp, path from candidates join images using (sha256) "
+        "where +role = ? and stamp not null",
+        [role],
+    )
+    return {(category, origin): (stamp, path) for category, origin, stamp, path in rows}
 
 
 def record_outcome(
-    db: Database, role: Role, categories: Iterable[str], origin: str, outcome: StoredImage | Rejected
+    db: Database, role: Role, category: str, origin: str, outcome: StoredImage | Rejected, stamp: str | None = None
 ) -> None:
-    keys = [{"role": role, "category": category, "origin": origin} for category in categories]
-    this_candidate = "role = :role and category = :category and origin = :origin"
-    with db.atomic():
-        if isinstance(outcome, Rejected):
-            # A picture that was stored once stays, even if its origin has gone since.
-            db.conn.executemany(
-                f"""update candidates set failure = :reason, failure_detail = :detail, retryable = :retryable
-                where {this_candidate} and sha256 is null""",
-                [
-                    {**key, "reason": outcome.reason, "detail": str(outcome), "retryable": outcome.retryable}
-                    for key in keys
-                ],
-            )
-            return
-        info = outcome.info
+    """Call it in a transaction."""
+    this_candidate, key = "role = ? and category = ? and origin = ?", (role, category, origin)
+    if isinstance(outcome, Rejected):
+        detail = str(outcome).encode(errors="replace").decode()
+        # A picture that was stored once stays, even if its origin has gone since.
         db.conn.execute(
-            "insert into images values (?, ?, ?, ?, ?) on conflict do nothing",
-            [outcome.sha256, outcome.path, info.width, info.height, info.plain],
+            f"""update candidates
+            set failure = ?, failure_detail = ?, retryable = ?, shorter_side = coalesce(?, shorter_side)
+            where {this_candidate} and sha256 is null""",
+            (outcome.reason, detail, outcome.retryable, outcome.shorter_side, *key),
         )
-        changes = [{**key, "sha256": outcome.sha256} for key in keys]
-        db.conn.executemany(
-            f"""delete from verdicts where candidate_id =
-            (select id from candidates where {this_candidate} and sha256 != :sha256)""",
-            changes,
-        )
-        db.conn.executemany(
-            f"""update candidates set sha256 = :sha256, failure = null, failure_detail = null, retryable = 0
-            where {this_candidate}""",
-            changes,
-        )
+        return
+    info = outcome.info
+    db.conn.execute(
+        "insert into images values (?, ?, ?, ?, ?, ?, ?) on conflict do nothing",
+        (outcome.sha256, outcome.path, info.width, info.height, info.plain, info.glance, info.flat),
+    )
+    db.conn.execute(
+        f"""update candidates set sha256 = ?, stamp = ?, failure = null, failure_detail = null, retryable = 0
+        where {this_candidate}""",
+        (outcome.sha256, stamp, *key),
+    )
+
+
+def stored_origins(db: Database) -> Iterator[Origin]:
+    query = "select category, origin, page_url, sha256 from candidates where role = 'train' and sha256 not null"
+    return map(Origin._make, db.execute(query))
 
 
 def count_stored(db: Database, role: Role) -> int:
     return db.execute("select count(sha256) from candidates where role = ?", [role]).fetchone()[0]
 
 
-def tally(db: Database, role: Role, category: str) -> Tally:
-    counts = db.execute(
-        """select count(*), count(distinct sha256),
-            count(*) filter (where sha256 is null and (failure is null or retryable))
-        from candidates where role = ? and category = ?""",
-        [role, category],
-    ).fetchone()
-    return Tally(category, *counts)
-
-
-def failures(db: Database, role: Role, categories: list[str]) -> list[Failure]:
-    rows = db.execute(
-        """select failure, count(*), min(origin || coalesce(': ' || failure_detail, '')) from candidates
-        where role = ? and category in (select value from json_each(?)) and failure is not null
-        group by failure order by count(*) desc""",
-        [role, json.dumps(categories)],
-    )
-    return [Failure(*row) for row in rows]
+def has_stored(db: Database, role: Role) -> bool:
+    return bool(db.execute("select 1 from candidates where role = ? and sha256 not null limit 1", [role]).fetchone())
 
 
 def pictures(db: Database, role: Role) -> list[tuple[str, str, str]]:

@@ -1,91 +1,63 @@
-"""Fingerprints, reference sets, and the copies found among them."""
+"""Each training picture's group of copies, and whether it is excluded."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlite_utils import Database
 
 from ..settings import Role
-from .runs import digest
+from .runs import revise
+from .tallies import IS_PLACEHOLDER
+
+Row = tuple[str, str, str | None, str | None]  # sha256, its group's leader, why it is excluded, what it copies there
 
 
-@dataclass(frozen=True)
-class Reference:
-    path: str
-    pictures: int
-    complete: bool
+class Hashed(NamedTuple):
+    sha256: str
+    node: int  # shared by twins
+    void: str | None  # `blank` or `placeholder`
 
 
-def unhashed(db: Database) -> list[tuple[str, str]]:
-    """(sha256, stored path) of the pictures that have no fingerprint."""
-    return db.execute(
-        "select sha256, path from images where sha256 not in (select sha256 from fingerprints)"
-    ).fetchall()
+def in_group(copy_group: str | None) -> tuple[str, list[str]]:
+    """A condition on `sha256`, and its values, for the files of one photo, or with None for all files."""
+    members = "select ?1 union select sha256 from copies where copy_group = ?1 and copy_group != sha256"
+    return (f"sha256 in ({members})", [copy_group]) if copy_group else ("true", [])
 
 
-def save_fingerprint(db: Database, sha256: str, fingerprint: bytes) -> None:
-    db.execute("insert into fingerprints values (?, ?)", [sha256, fingerprint])
-
-
-def fingerprints(db: Database, role: Role) -> list[tuple[str, bytes]]:
-    """(sha256, fingerprint), the largest picture first."""
-    return db.execute(
-        """select sha256, fingerprint from fingerprints join images using (sha256)
-        where sha256 in (select sha256 from candidates where role = ?)
-        order by width * height desc, sha256""",
-        [role],
-    ).fetchall()
-
-
-def references(db: Database) -> list[Reference]:
+def hashed(db: Database, role: Role) -> list[Hashed]:
+    """The best picture first: the largest, and then the least compressed."""
     rows = db.execute(
-        """select path, count(fingerprint), complete
-        from reference_sets left join reference_pictures on reference = path group by path order by path"""
+        f"""select sha256, coalesce(twin_of, id),
+            case when not length(keys) then 'blank' when offers > 1 and {IS_PLACEHOLDER} then 'placeholder' end
+        from (select sha256, count(*) as offers from candidates where +role = ? group by sha256)
+        join images using (sha256) join fingerprints using (sha256)
+        order by content_pixels desc, file_bytes desc, sha256""",
+        [role],
     )
-    return [Reference(path, count, bool(complete)) for path, count, complete in rows]
+    return list(map(Hashed._make, rows))
 
 
-def save_reference(db: Database, path: str, *, complete: bool) -> None:
-    db.execute(
-        "insert into reference_sets values (?, ?) on conflict do update set complete = excluded.complete",
-        [path, complete],
+def learnt_nodes(db: Database) -> set[int]:
+    """Those of the pictures that the model was trained on."""
+    rows = db.execute(
+        """select coalesce(twin_of, id) from fingerprints
+        where sha256 in (select sha256 from scores where used_as not null)"""
     )
+    return {node for (node,) in rows}
 
 
-def reference_stamps(db: Database, reference: str) -> dict[str, str]:
-    """The size and time of each file when it was hashed, by name."""
-    rows = db.execute("select name, stamp from reference_pictures where reference = ?", [reference])
-    return dict(rows.fetchall())
-
-
-def save_reference_picture(db: Database, reference: str, name: str, stamp: str, value: bytes | None) -> None:
-    db.execute("insert or replace into reference_pictures values (?, ?, ?, ?)", [reference, name, stamp, value])
-
-
-def reference_fingerprints(db: Database) -> list[tuple[str, bytes]]:
-    return db.execute(
-        "select name, fingerprint from reference_pictures where length(fingerprint) order by reference, name"
-    ).fetchall()
-
-
-def replace_copies(db: Database, rows: Iterable[tuple[str, str, str | None, str | None]]) -> None:
-    """Take (sha256, its group's leader, why it is excluded, what it copies there) for each training picture."""
+def save_copies(db: Database, rows: Iterable[Row]) -> None:
+    """Write only what differs, so that training is out of date only if something does."""
+    before = {row[0]: row for row in db.execute("select * from copies")}
+    changed = sorted(row for row in rows if before.pop(row[0], None) != row)
     with db.atomic():
-        db.execute("delete from copies")
-        db.conn.executemany("insert into copies values (?, ?, ?, ?)", rows)
+        db.conn.executemany("insert or replace into copies values (?, ?, ?, ?)", changed)
+        db.conn.executemany("delete from copies where sha256 = ?", ((sha256,) for sha256 in before))
+        if changed or before:
+            revise(db, "copies")
 
 
 def count_fates(db: Database) -> list[tuple[str, int]]:
     return db.execute(
         "select coalesce(excluded, iif(sha256 = copy_group, 'original', 'copy')), count(*) from copies group by 1"
     ).fetchall()
-
-
-def inputs_digest(db: Database) -> str:
-    """Changes whenever `dedupe` could find something else."""
-    return digest(
-        db,
-        "select distinct sha256, role from candidates where sha256 not null and role != 'negative' order by 1, 2",
-        # Replacing a changed file's row gives it a new, higher rowid.
-        "select count(*), max(rowid) from reference_pictures",
-    )

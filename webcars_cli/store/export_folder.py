@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
 import unicodedata
@@ -11,12 +12,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..errors import InputError
+from .workspace import Location, workspace_root
 
-INVENTORY = ".webcars-export.json"
+DATA_SET = "data set"
 
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}  # left by merely looking at a folder
 _UNSAFE = re.compile(r'[<>:"/\\|?*]|^[. ]+|[. ]+$|^[-=+@]')
-_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d|manifest\.csv)(\.|$)", re.I)
+_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d|manifest\.csv|attribution\.csv|readme\.md)(\.|$)", re.I)
 _LONGEST = 120  # bytes
 
 
@@ -39,35 +41,42 @@ def folder_names(categories: Iterable[str]) -> dict[str, str]:
     return folders
 
 
-def refuse_foreign_files(folder: Path) -> None:
+def output_folder(workspace: Location, out: Location | None, usual: str) -> Path:
+    folder = (Path(out).expanduser() if out else workspace_root(workspace) / usual).resolve()
+    if folder == Path.cwd().resolve():
+        raise InputError("The output replaces its folder, so --out cannot be the current one. Name a subfolder.")
+    return folder
+
+
+def refuse_foreign_files(folder: Path, kind: str = DATA_SET) -> None:
     if not folder.exists():
         return
     if not folder.is_dir():
         raise InputError(f"{folder} is a file. --out takes a new or empty folder.")
     try:
-        ours = {INVENTORY, *json.loads((folder / INVENTORY).read_bytes())}
+        ours = {_inventory(kind), *json.loads((folder / _inventory(kind)).read_bytes())}
     except (FileNotFoundError, ValueError):
         ours = set()
     if foreign := next((name for name in _contents(folder) if name not in ours), None):
         raise InputError(
-            f"{folder} holds files that webcars did not export, such as {foreign}. "
+            f"{folder} holds files that webcars did not export as a {kind}, such as {foreign}. "
             "Nothing was touched. Give --out a new or empty folder."
         )
 
 
 @contextmanager
-def replacing(folder: Path) -> Iterator[Path]:
+def replacing(folder: Path, kind: str = DATA_SET) -> Iterator[Path]:
     """Yield a staging folder that takes the place of `folder` once it is whole."""
-    refuse_foreign_files(folder)
+    refuse_foreign_files(folder, kind)
     staging, retired = (folder.with_name(f".{folder.name}.webcars-{state}") for state in ("new", "old"))
     for left_by_a_kill in (staging, retired):
         shutil.rmtree(left_by_a_kill, ignore_errors=True)
     staging.mkdir(parents=True)
     try:
         yield staging
-        (staging / INVENTORY).write_text(json.dumps(list(_contents(staging))))
+        (staging / _inventory(kind)).write_text(json.dumps(list(_contents(staging))))
         if folder.exists():
-            refuse_foreign_files(folder)
+            refuse_foreign_files(folder, kind)
             folder.rename(retired)
         staging.rename(folder)
     finally:
@@ -75,7 +84,11 @@ def replacing(folder: Path) -> Iterator[Path]:
             shutil.rmtree(temporary, ignore_errors=True)
 
 
+def _inventory(kind: str) -> str:
+    return ".webcars-export.json" if kind == DATA_SET else f".webcars-{kind}.json"
+
+
 def _contents(folder: Path) -> Iterator[str]:
-    for path in folder.rglob("*"):
-        if path.name not in _LITTER:
-            yield unicodedata.normalize("NFC", path.relative_to(folder).as_posix())
+    for directory, subfolders, files in os.walk(folder):
+        prefix = "".join(f"{part}/" for part in Path(directory).relative_to(folder).parts)
+        yield from (unicodedata.normalize("NFC", prefix + name) for name in subfolders + files if name not in _LITTER)

@@ -138,3 +138,90 @@ def first_format(db: Database) -> None:
 
         create view clean_manifest as select * from manifest where kept;
     """)
+
+
+@migrations()
+def crawl_filters(db: Database) -> None:
+    db.executescript("""
+        alter table images add column glance blob;
+        alter table images add column flat integer not null default 0;
+        alter table candidates add column shorter_side integer;
+        alter table candidates add column stamp text;
+        alter table searches add column taken_on_page integer not null default 0;
+    """)
+
+
+@migrations()
+def frames_and_reference_indexes(db: Database) -> None:
+    # The old hashes are of another recipe. The next dedupe hashes the store, and reads each reference, again.
+    db.executescript("""
+        drop table fingerprints;
+        drop table reference_pictures;
+
+        create table fingerprints (
+            id integer primary key,
+            sha256 text not null unique references images,
+            content_pixels integer not null,
+            file_bytes integer not null,
+            keys blob not null,
+            twin_of integer references fingerprints,
+            matched integer not null default 0
+        );
+        create index unmatched on fingerprints (id) where not matched;
+        create table frames (id integer primary key references fingerprints, pixels blob not null);
+        create table copy_pairs (earlier integer, later integer, primary key (earlier, later)) without rowid;
+
+        alter table reference_sets add column index_file text;
+        alter table reference_sets add column edition text;
+        alter table reference_sets add column pictures integer not null default 0;
+        alter table reference_sets add column checked_through integer not null default 0;
+        update reference_sets set complete = 0;
+
+        create table reference_matches (
+            reference text not null references reference_sets on delete cascade,
+            id integer not null references fingerprints,
+            name text not null,
+            primary key (reference, id)
+        ) without rowid;
+    """)
+
+
+@migrations()
+def marks_and_revisions(db: Database) -> None:
+    db.executescript("""
+        create table marks (
+            id integer primary key autoincrement,
+            action integer not null,
+            purpose text not null check (purpose in ('review', 'audit')),
+            category text not null references categories,
+            sha256 text not null references images,
+            verdict text not null check (verdict in ('good', 'bad', 'unsure')),
+            moved_to text references categories,
+            made_at text not null default (strftime('%Y-%m-%dT%H:%M:%SZ', 'now'))
+        );
+        create index marks_by_image on marks (sha256);
+
+        create index copies_by_group on copies (copy_group) where copy_group != sha256;
+        create index verdicts_by_category on verdicts (category, reason);
+        create index verdicts_by_doubt on verdicts (abs(score - 0.5));
+
+        -- Counters that rise whenever their subject changes, so that a run can tell at once if it is out of date.
+        create table revisions (subject text primary key, number integer not null) without rowid;
+        insert into revisions values
+            ('train', 0), ('test', 0), ('negative', 0),
+            ('categories', 0), ('references', 0), ('copies', 0), ('marks', 0);
+
+        create trigger picture_stored after update of sha256 on candidates when old.sha256 is not new.sha256 begin
+            update revisions set number = number + 1 where subject = new.role;
+            delete from verdicts where candidate_id = new.id;
+        end;
+        create trigger category_described after update on categories when old.description is not new.description begin
+            update revisions set number = number + 1 where subject = 'categories';
+        end;
+        create trigger mark_made after insert on marks when new.purpose = 'review' begin
+            update revisions set number = number + 1 where subject = 'marks';
+        end;
+        create trigger mark_undone after delete on marks when old.purpose = 'review' begin
+            update revisions set number = number + 1 where subject = 'marks';
+        end;
+    """)

@@ -1,6 +1,5 @@
 """The record of what ran, with which settings, and what came of it."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from typing import Any
@@ -47,6 +46,12 @@ def last_run(db: Database, stage: str) -> Run | None:
     return Run(row[0], json.loads(row[1]), json.loads(row[2])) if row else None
 
 
+def last_settings(db: Database, stage: str) -> dict[str, Any]:
+    """Without reading the result, which can be large. Empty if the stage never ran."""
+    row = db.execute("select settings from runs where stage = ? order by id desc limit 1", [stage]).fetchone()
+    return json.loads(row[0]) if row else {}
+
+
 def require_training(db: Database) -> Run:
     if (trained := last_run(db, "train")) is None:
         raise NotReadyError("No model yet. Run `webcars train` first.")
@@ -68,11 +73,15 @@ def ran_since(db: Database, stage: str, other: str) -> bool:
     return bool(db.execute(f"select ({latest}) > ({latest})", [stage, other]).fetchone()[0])
 
 
-def digest(db: Database, *queries: str) -> str:
-    """A hash of the queries' rows: a run stores that of its inputs, and is out of date once it differs."""
-    summed = hashlib.sha256()
-    for query in queries:
-        cursor = db.execute(query)
-        while rows := cursor.fetchmany(4096):
-            summed.update(json.dumps(rows).encode())
-    return summed.hexdigest()
+def revisions(db: Database, *subjects: str) -> dict[str, int]:
+    """A run stores those of its inputs, and is out of date once they differ."""
+    numbers = dict(db.execute("select subject, number from revisions").fetchall())
+    return {subject: numbers[subject] for subject in subjects}
+
+
+def revise(db: Database, subject: str) -> None:
+    db.execute("update revisions set number = number + 1 where subject = ?", [subject])
+
+
+def training_inputs(db: Database, settings: object) -> dict[str, object]:
+    return {"options": settings, "revisions": revisions(db, "train", "negative", "categories", "copies", "marks")}

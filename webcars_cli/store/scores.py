@@ -1,18 +1,17 @@
 """What training reads, and the scores that it leaves."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from sys import intern
+from typing import NamedTuple
 
-import numpy as np
 from sqlite_utils import Database
 
 from ..records import Category, Score
 from .candidates import list_categories
-from .runs import digest
+from .runs import last_run, revisions
 
 
-@dataclass(frozen=True, slots=True)
-class Photo:
+class Photo(NamedTuple):
     """A group of copies under one category, represented by its leader's file."""
 
     category: str
@@ -25,38 +24,28 @@ def training_photos(db: Database) -> list[Photo]:
     """In an order that does not depend on the input's."""
     rows = db.execute(
         """select distinct category, copy_group, path, excluded
-        from candidates join copies using (sha256) join images on images.sha256 = copy_group
+        from copies cross join candidates using (sha256) cross join images on images.sha256 = copy_group
         where role = 'train' order by category, copy_group"""
     )
-    return [Photo(*row) for row in rows]
+    return [Photo(intern(category), *row) for category, *row in rows]
 
 
-def label_photos(db: Database, photos: list[Photo]) -> tuple[list[Category], np.ndarray]:
+def label_photos(db: Database, photos: list[Photo]) -> tuple[list[Category], list[int]]:
     """The categories that hold any of the photos, and each photo's place in that list."""
     held = {photo.category for photo in photos}
     categories = [category for category in list_categories(db) if category.name in held]
     places = {category.name: place for place, category in enumerate(categories)}
-    return categories, np.array([places[photo.category] for photo in photos])
-
-
-def inputs_digest(db: Database) -> str:
-    """Changes whenever `train` could learn something else."""
-    return digest(
-        db,
-        """select distinct role, category, sha256 from candidates
-        where sha256 not null and role != 'test' order by 1, 2, 3""",
-        "select sha256, copy_group, excluded from copies order by 1",
-        "select * from categories order by 1",
-    )
+    return categories, [places[photo.category] for photo in photos]
 
 
 def replace_scores(db: Database, run_id: int, scored: Iterable[tuple[Photo, Score, str | None]]) -> None:
     """Give each photo's score, and how training used it, to all its copies in that category."""
-    members: dict[tuple[str, str], list[str]] = {}
+    copies: dict[tuple[str, str], list[str]] = {}
     for category, copy_group, sha256 in db.execute(
-        "select distinct category, copy_group, sha256 from candidates join copies using (sha256) where role = 'train'"
+        """select distinct category, copy_group, sha256 from copies cross join candidates using (sha256)
+        where role = 'train' and copy_group in (select copy_group from copies where copy_group != sha256)"""
     ):
-        members.setdefault((category, copy_group), []).append(sha256)
+        copies.setdefault((category, copy_group), []).append(sha256)
     with db.atomic():
         db.execute("delete from scores")
         db.conn.executemany(
@@ -64,32 +53,28 @@ def replace_scores(db: Database, run_id: int, scored: Iterable[tuple[Photo, Scor
             (
                 (photo.category, sha256, run_id, *score, used_as)
                 for photo, score, used_as in scored
-                for sha256 in members[photo.category, photo.sha256]
+                for sha256 in copies.get((photo.category, photo.sha256), [photo.sha256])
             ),
         )
 
 
 def count_unscored(db: Database) -> int:
+    trained = last_run(db, "train")
+    if trained and trained.settings.get("revisions", {}).get("train") == revisions(db, "train")["train"]:
+        return 0
     return db.execute(
         """select count(*) from candidates left join scores using (category, sha256)
         where role = 'train' and candidates.sha256 is not null and run_id is null"""
     ).fetchone()[0]
 
 
-def mined_negatives(db: Database) -> list[tuple[str, str]]:
-    """(sha256, stored path) of the photos that training took for negatives, less any that are kept."""
+def mined_negatives(db: Database, at_most: int) -> list[tuple[str, str]]:
+    """(sha256, stored path) of the photos that training took for negatives, less any that belong somewhere."""
     return db.execute(
         """select distinct copy_group, path
-        from scores join copies using (sha256) join images on images.sha256 = copy_group
-        where used_as = 'negative'
-            and copy_group not in (select copy_group from clean_manifest join copies using (sha256))
-        order by 1"""
+        from scores cross join copies using (sha256) cross join images on images.sha256 = copy_group
+        where used_as = 'negative' and not exists (
+            select 1 from candidates c join verdicts on candidate_id = id where c.sha256 = scores.sha256 and belongs
+        ) order by 1 limit ?""",
+        [at_most],
     ).fetchall()
-
-
-def learnt_fingerprints(db: Database) -> list[bytes]:
-    """Those of the pictures that the model was trained on."""
-    rows = db.execute(
-        "select fingerprint from fingerprints where sha256 in (select sha256 from scores where used_as not null)"
-    )
-    return [value for (value,) in rows]

@@ -15,6 +15,11 @@ class Search:
     cursor: str | None = None
     hits_before_cursor: int = 0
     exhausted: bool = False
+    taken_on_page: int = 0
+
+    @property
+    def taken(self) -> int:
+        return self.hits_before_cursor + self.taken_on_page
 
 
 def load_search(db: Database, source: str, endpoint: str, category: str, role: str, query: str) -> Search:
@@ -26,4 +31,4 @@ def load_search(db: Database, source: str, endpoint: str, category: str, role: s
 
 
 def save_search(db: Database, search: Search) -> None:
-    db.execute("insert or replace into searches values (?, ?, ?, ?, ?, ?, ?, ?)", astuple(search))
+    db.execute("insert or replace into searches values (?, ?, ?, ?, ?, ?, ?, ?, ?)", astuple(search))

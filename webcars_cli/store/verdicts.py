@@ -1,102 +1,84 @@
-"""What the cut reads, the verdicts that it leaves, and views of them for reports."""
+"""What the cut reads, the verdicts that it leaves, and whether they are up to date."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from sys import intern
 
 from sqlite_utils import Database
 
-from ..records import Entry, Score, Verdict
-from .scores import Photo
+from ..records import Entry, Score, Verdict, as_json
+from ..settings import Purpose
+from .copies import in_group
+from .marks import current_marks
+from .runs import revisions
+
+_COLUMNS = "category, score, class_score, belongs, decided_by, duplicate_of, reason, suggested_category"
 
 
-class Ranked(NamedTuple):
-    """A stored training candidate under the category that it was offered for."""
-
-    category: str
-    origin: str
-    page_url: str | None
-    sha256: str
-    search_rank: int | None
-    score: float
-    class_score: float
-    belongs: bool
-
-
-def entries(db: Database) -> list[Entry]:
+def entries(db: Database, copy_group: str | None = None) -> list[Entry]:
+    """All of them, or those of one photo."""
+    among, values = in_group(copy_group)
+    marks = current_marks(db, Purpose.REVIEW, copy_group)
     rows = db.execute(
-        """select id, category, origin, sha256, copy_group, width * height, excluded, excluded_as,
+        f"""select id, category, origin, sha256, nullif(copy_group, sha256), width * height, excluded, excluded_as,
             score, class_score, doubt, suggested, suggested_score, suggested_class_score
-        from candidates join images using (sha256) join copies using (sha256) join scores using (category, sha256)
-        where role = 'train'"""
+        from candidates cross join copies using (sha256) cross join images using (sha256)
+            cross join scores using (category, sha256)
+        where +role = 'train' and {among} order by candidates.sha256""",
+        values,
     )
-    return [Entry(*row[:8], Score(*row[8:])) for row in rows]  # type: ignore[call-arg]
-
-
-def replace_verdicts(db: Database, run_id: int, verdicts: Iterable[Verdict]) -> None:
-    def row(verdict: Verdict) -> tuple[object, ...]:
-        entry, judged = verdict.entry, verdict.entry.judged
-        return (
-            *(entry.candidate_id, run_id, entry.category, judged.score, judged.class_score, verdict.rank),
-            *(
-                verdict.belongs,
-                verdict.duplicate_of,
-                verdict.reason,
-                None if verdict.belongs else judged.suggested,
-            ),
+    return [
+        Entry(
+            number, intern(name), origin, sha256, group or sha256, pixels, excluded, excluded_as,
+            Score._make(judged), marks.get((name, group or sha256)),
         )
+        for number, name, origin, sha256, group, pixels, excluded, excluded_as, *judged in rows
+    ]  # fmt: skip
 
+
+def replace_verdicts(db: Database, run_id: int, verdicts: Iterable[Verdict], marks_revision: int) -> None:
+    in_order = sorted(verdicts, key=lambda verdict: verdict.entry.candidate_id)
     with db.atomic():
         db.execute("delete from verdicts")
-        db.conn.executemany("insert into verdicts values (?, ?, ?, ?, ?, ?, ?, 'model', ?, ?, ?)", map(row, verdicts))
+        db.conn.executemany(
+            f"insert into verdicts ({_COLUMNS}, candidate_id, run_id, rank) values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            ((*_cells(verdict), run_id, verdict.rank) for verdict in in_order),
+        )
+        db.conn.executemany(
+            "insert or replace into preferences values (?, ?)",
+            [("verdicts from", _sources(db)), ("marks ranked", marks_revision)],
+        )
+
+
+def amend_verdicts(db: Database, verdicts: Iterable[Verdict]) -> None:
+    """Change some at once. Their ranks wait for the next rerank."""
+    query = f"update verdicts set ({_COLUMNS}) = (?, ?, ?, ?, ?, ?, ?, ?) where candidate_id = ?"
+    db.conn.executemany(query, map(_cells, verdicts))
 
 
 def are_current(db: Database) -> bool:
     """Whether the verdicts take in every picture, the latest model and the latest copies."""
-    return bool(
-        db.execute(
-            """select (select max(id) from runs where stage = 'rerank') > (
-                select max(id) from runs where stage in ('train', 'dedupe') or (
-                    stage = 'import' and json_extract(result, '$.role') = 'test' and json_extract(result, '$.added')
-                )
-            ) and not exists (select 1 from manifest where reason = 'unscored')"""
-        ).fetchone()[0]
+    return _noted(db, "verdicts from") == _sources(db)
+
+
+def are_ranked(db: Database) -> bool:
+    """Whether the ranks take in every mark."""
+    return _noted(db, "marks ranked") == str(revisions(db, "marks")["marks"])
+
+
+def _cells(verdict: Verdict) -> tuple[object, ...]:
+    entry, judged = verdict.entry, verdict.entry.judged
+    suggested = None if verdict.belongs else judged.suggested
+    return (
+        *(entry.category, judged.score, judged.class_score, verdict.belongs, "user" if verdict.by_user else "model"),
+        *(verdict.duplicate_of, verdict.reason, suggested, entry.candidate_id),
     )
 
 
-def fates(db: Database) -> dict[tuple[str, str], Counter[str]]:
-    """By (role, category), how many rows are `kept` and how many have each reason."""
-    counted: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for role, category, fate, count in db.execute(
-        "select role, category, coalesce(reason, 'kept'), count(*) from manifest group by 1, 2, 3"
-    ):
-        counted[role, category][fate] = count
-    return counted
+def _noted(db: Database, name: str) -> str | None:
+    return db.execute("select max(value) from preferences where name = ?", [name]).fetchone()[0]
 
 
-def ranked(db: Database) -> list[Ranked]:
-    rows = db.execute(
-        """select c.category, origin, page_url, c.sha256, search_rank, s.score, s.class_score,
-            belongs and v.category = c.category
-        from candidates c join scores s using (category, sha256) join verdicts v on candidate_id = id"""
-    )
-    return [Ranked(*row) for row in rows]
-
-
-def kept_photos(db: Database, each_at_most: int) -> list[Photo]:
-    """The first of each category by hash, which is a random sample."""
-    rows = db.execute(
-        """select category, copy_group, path, null from (
-            select v.category, copy_group, row_number() over (partition by v.category order by copy_group) as place
-            from verdicts v join candidates on id = candidate_id join copies using (sha256) where reason is null
-        ) join images on sha256 = copy_group where place <= ? order by 1, 2""",
-        [each_at_most],
-    )
-    return [Photo(*row) for row in rows]
-
-
-def kept_rows(db: Database) -> Iterator[dict[str, Any]]:
-    """`clean_manifest`, with whether each file can be exported as it is."""
-    return db.query(
-        "select clean_manifest.*, plain from clean_manifest join images using (sha256) order by category, rank"
-    )
+def _sources(db: Database) -> str:
+    trained = db.execute("select max(id) from runs where stage = 'train'").fetchone()[0]
+    unfinished = db.execute("select count(*) from reference_sets where not complete").fetchone()[0]
+    return as_json([trained, unfinished, revisions(db, "train", "test", "references", "copies")])

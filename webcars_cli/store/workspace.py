@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,18 @@ DATABASE = "webcars.db"
 Location = str | os.PathLike[str]
 
 
+class _Database(Database):
+    @contextmanager
+    def atomic(self) -> Generator[Database, None, None]:
+        """Take the write lock first: a transaction that began by reading could not wait for it."""
+        is_outermost = not self.conn.in_transaction
+        with super().atomic():
+            if is_outermost:
+                self.conn.execute("commit")
+                self.conn.execute("begin immediate")
+            yield self
+
+
 @dataclass(frozen=True)
 class Workspace:
     root: Path
@@ -31,6 +43,10 @@ class Workspace:
         self.db.execute("insert or replace into preferences values (?, ?)", [name, value])
 
 
+def as_paths(given: Location | Iterable[Location]) -> list[Path]:
+    return [Path(path).expanduser() for path in ([given] if isinstance(given, str | os.PathLike) else given)]
+
+
 def workspace_root(location: Location) -> Path:
     return Path(location).expanduser().resolve()
 
@@ -39,22 +55,26 @@ def workspace_exists(location: Location) -> bool:
     return (workspace_root(location) / DATABASE).is_file()
 
 
+def no_workspace(location: Location) -> NotReadyError:
+    return NotReadyError(
+        f"There is no workspace at {workspace_root(location)}. Run `webcars crawl` or `webcars import` first, "
+        "or name another with --workspace."
+    )
+
+
 @contextmanager
 def open_workspace(location: Location, *, create: bool = False, write: bool = True) -> Iterator[Workspace]:
     root = workspace_root(location)
     if root.is_file():
         raise WorkspaceError(f"{root} is a file. --workspace takes a folder.")
     if not create and not workspace_exists(root):
-        raise NotReadyError(
-            f"There is no workspace at {root}. Run `webcars crawl` or `webcars import` first, "
-            "or name another with --workspace."
-        )
+        raise no_workspace(root)
     root.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         try:
             if write:
                 stack.enter_context(_writer_lock(root))
-            db = stack.enter_context(closing(Database(root / DATABASE, execute_plugins=False)))
+            db = stack.enter_context(closing(_Database(root / DATABASE, execute_plugins=False)))
             _prepare(db, root)
             yield Workspace(root, db)
         except sqlite3.Error as error:
@@ -78,6 +98,8 @@ def _writer_lock(root: Path) -> Iterator[None]:
 def _prepare(db: Database, root: Path) -> None:
     db.execute("pragma foreign_keys = on")
     db.execute("pragma synchronous = normal")
+    db.execute("pragma cache_size = -65536")  # KiB; rows are keyed by hashes, so writes land all over the file
+    db.execute("pragma busy_timeout = 60000")  # the review page saves marks while a command is writing
     known = {migration.name for migration in migrations.pending(Database(memory=True, execute_plugins=False))}
     if any(migration.name not in known for migration in migrations.applied(db)):
         raise WorkspaceError(f"{root} was written by a newer webcars. Upgrade to open it.")

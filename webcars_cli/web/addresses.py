@@ -1,11 +1,10 @@
-"""Refusing private addresses where the socket opens, so that a second DNS answer cannot change them."""
+"""Refusing private addresses in the look-up that the socket uses, so that a second DNS answer cannot change them."""
 
 import socket
-from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
-import anyio
-import httpcore
+from aiohttp import ThreadedResolver
+from aiohttp.abc import ResolveResult
 
 from ..errors import Rejected
 
@@ -13,7 +12,10 @@ _NAT64 = IPv6Network("64:ff9b::/96")
 
 
 def is_public(text: str) -> bool:
-    address = ip_address(text)
+    try:
+        address = ip_address(text)
+    except ValueError:
+        return False  # a form such as 127.1, which a socket would still connect to
     if isinstance(address, IPv6Address):
         if address.is_site_local:
             return False
@@ -23,38 +25,20 @@ def is_public(text: str) -> bool:
 
 
 def refuse_private_literal(host: str) -> None:
-    """The check that still holds behind a proxy, which resolves names itself."""
-    try:
-        private = host == "localhost" or not is_public(host)
-    except ValueError:
-        return  # a name: checked on connecting
-    if private:
+    """Addresses are never looked up. This is also the check that holds behind a proxy, which resolves names itself."""
+    is_address = ":" in host or host.replace(".", "").isdigit()
+    if host == "localhost" or (is_address and not is_public(host)):
         raise _refusal(host)
 
 
-class PublicOnlyBackend(httpcore.AnyIOBackend):
-    async def connect_tcp(
-        self,
-        host: str,
-        port: int,
-        timeout: float | None = None,
-        local_address: str | None = None,
-        socket_options: Iterable[httpcore.SOCKET_OPTION] | None = None,
-    ) -> httpcore.AsyncNetworkStream:
-        try:
-            answers = await anyio.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        except OSError as error:
-            raise httpcore.ConnectError(str(error)) from error
-        addresses = [str(answer[4][0]) for answer in answers]
-        if not all(map(is_public, addresses)):
+class PublicOnlyResolver(ThreadedResolver):
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        answers = await super().resolve(host, port, family)
+        if not all(is_public(answer["host"]) for answer in answers):
             raise _refusal(host)
-        failure: Exception = httpcore.ConnectError(f"{host} has no address")
-        for address in addresses:
-            try:
-                return await super().connect_tcp(address, port, timeout, local_address, socket_options)
-            except (httpcore.ConnectError, httpcore.ConnectTimeout) as error:
-                failure = error
-        raise failure
+        return answers
 
 
 def _refusal(host: str) -> Rejected:

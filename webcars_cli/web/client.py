@@ -1,23 +1,22 @@
 """One HTTP client for searches and downloads: named, paced, retried, and bounded in time and size."""
 
-import gzip
-import io
+import asyncio
 import random
-import zlib
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
-import anyio
+import aiohttp
 import httpx
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from .. import __version__
 from ..errors import Rejected
 from ..settings import WebSettings
-from .addresses import PublicOnlyBackend, refuse_private_literal
+from .body import read_body
 from .pacing import Lane, Pace, download_pace, retry_after
+from .routes import Routes
 
 AGENT = "webcars"
 DEADLINE = 60.0  # seconds for one whole reply
@@ -25,7 +24,8 @@ ATTEMPTS = 4
 FIRST_BACKOFF = 0.5
 MAX_REDIRECTS = 8
 MAX_TEXT_BYTES = 16 * 2**20
-CONNECTIONS = 32  # httpcore slows down quadratically in larger pools
+_LARGE_AT_ONCE = 4
+_EXTENSIONS = {"timeout": {"connect": 10}}
 
 HopCheck = Callable[[httpx.URL], Awaitable[None]]
 
@@ -35,45 +35,64 @@ class Reply:
     status: int
     headers: httpx.Headers
     body: bytes
-    redirect: httpx.URL | None
+
+
+@dataclass(frozen=True)
+class Service:
+    """A search API. The user named its address, so that may be private; and only it gets the headers."""
+
+    url: httpx.URL
+    pace: Pace
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    def serves(self, url: httpx.URL) -> bool:
+        return (url.scheme, url.netloc) == (self.url.scheme, self.url.netloc)
 
 
 class WebClient:
     """Runs on an event loop in its own thread, so callers stay synchronous, in notebooks too."""
 
-    def __init__(self, http: httpx.AsyncClient, portal: BlockingPortal, *, allow_private: bool) -> None:
-        self.portal = portal
-        self._http = http
-        self._allow_private = allow_private
+    def __init__(self, settings: WebSettings, routes: Routes, portal: BlockingPortal) -> None:
+        self.settings, self.portal, self._routes = settings, portal, routes
+        agent = f"{AGENT}/{__version__} ({settings.contact}) httpx/{httpx.__version__}"
+        self._headers = httpx.Headers({"User-Agent": agent, "Accept": "*/*", "Accept-Encoding": "gzip"})
         self._lanes: dict[Pace, Lane] = {}
+        self._large_slots = asyncio.Semaphore(_LARGE_AT_ONCE)
 
-    def ask(self, url: httpx.URL, pace: Pace) -> Reply:
+    def ask(self, service: Service, parameters: Mapping[str, str | int]) -> Reply:
         """Call a search API and wait for its reply."""
-        return self.portal.call(partial(self.get, url, pace=pace))
+        return self.portal.call(partial(self.get, service.url.copy_merge_params(parameters), service=service))
 
     async def get(
         self,
         url: httpx.URL,
         *,
         max_bytes: int = MAX_TEXT_BYTES,
-        pace: Pace | None = None,
+        service: Service | None = None,
         check_hop: HopCheck | None = None,
     ) -> Reply:
-        """Follow redirects by hand: httpx would read their bodies whole and check nothing."""
+        """Follow redirects by hand, checking each hop."""
         for _ in range(MAX_REDIRECTS + 1):
             if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 80) < 2**16:
                 raise Rejected("bad-url", "not an http or https address")
-            if not self._allow_private:
-                refuse_private_literal(url.host)
+            named = service is not None and service.serves(url)
+            transport = self._routes.transport(url, allow_private=self.settings.allow_private or named)
             if check_hop:
                 await check_hop(url)
-            reply = await self._get_with_retries(url, max_bytes, pace or download_pace(url.host))
-            if reply.redirect is None:
+            request = httpx.Request("GET", url, headers=self._headers, extensions=_EXTENSIONS)
+            if service and named:
+                request.headers.update(service.headers)
+            send = partial(self._send, transport, request, max_bytes, wants_errors=service is not None)
+            reply = await self._with_retries(send, service.pace if service else download_pace(url.host, self.settings))
+            if not (httpx.codes.is_redirect(reply.status) and "location" in reply.headers):
                 return reply
-            url = reply.redirect
+            try:
+                url = url.join(reply.headers["location"])
+            except (httpx.InvalidURL, ValueError) as error:
+                raise Rejected("bad-url", "a redirect to no valid address") from error
         raise Rejected("redirect-loop")
 
-    async def _get_with_retries(self, url: httpx.URL, max_bytes: int, pace: Pace) -> Reply:
+    async def _with_retries(self, send: Callable[[], Awaitable[Reply]], pace: Pace) -> Reply:
         if pace not in self._lanes:
             self._lanes[pace] = Lane(pace)
         lane = self._lanes[pace]
@@ -81,8 +100,8 @@ class WebClient:
             backoff = FIRST_BACKOFF * 2**attempt * random.uniform(0.75, 1.25)
             try:
                 async with lane.turn():
-                    reply = await self._get_once(url, max_bytes)
-            except httpx.TransportError as error:
+                    reply = await send()
+            except (httpx.TransportError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
                 failure = Rejected("unreachable", str(error) or type(error).__name__, retryable=True)
             else:
                 lane.charge(len(reply.body))
@@ -91,62 +110,44 @@ class WebClient:
                 shed = asked_wait is not None and "mediawiki-api-error" in reply.headers
                 if reply.status == 429 or shed or (reply.status == 503 and asked_wait is not None):
                     lane.pause(backoff if asked_wait is None else asked_wait)
-                    failure = Rejected("rate-limited", f"HTTP {reply.status}", retryable=True)
+                    failure = Rejected("rate-limited", describe(reply), retryable=True)
                 elif reply.status >= 500:
-                    failure = Rejected("server-error", f"HTTP {reply.status}", retryable=True)
+                    failure = Rejected("server-error", describe(reply), retryable=True)
                 else:
                     return reply
             if attempt < ATTEMPTS - 1:
-                await anyio.sleep(backoff)
+                await asyncio.sleep(backoff)
         raise failure
 
-    async def _get_once(self, url: httpx.URL, max_bytes: int) -> Reply:
+    async def _send(
+        self, transport: httpx.AsyncBaseTransport, request: httpx.Request, max_bytes: int, *, wants_errors: bool
+    ) -> Reply:
         try:
-            with anyio.fail_after(DEADLINE):
-                async with self._http.stream("GET", url) as response:
-                    body = await _read_body(response, max_bytes) if response.is_success else b""
+            async with asyncio.timeout(DEADLINE):
+                response = await transport.handle_async_request(request)
+                try:
+                    wanted = response.is_success or (wants_errors and response.is_error)
+                    body = await read_body(response, max_bytes, self._large_slots) if wanted else b""
+                finally:
+                    await response.aclose()
         except TimeoutError as error:
             raise Rejected("timeout", f"over {DEADLINE:.0f} s", retryable=True) from error
-        except (httpx.InvalidURL, UnicodeError) as error:
+        except (httpx.UnsupportedProtocol, ValueError) as error:
             raise Rejected("bad-url", str(error)) from error
-        redirect = response.next_request.url if response.next_request else None
-        return Reply(response.status_code, response.headers, body, redirect)
+        return Reply(response.status_code, response.headers, body)
+
+
+def describe(reply: Reply) -> str:
+    """The status, and what an API said about it, unless that is a web page."""
+    said = " ".join(reply.body[:2000].decode(errors="replace").split())
+    return f"HTTP {reply.status}" + (f": {said}" if said.startswith("{") else "")
 
 
 @contextmanager
 def open_client(settings: WebSettings) -> Iterator[WebClient]:
-    http = httpx.AsyncClient(
-        headers={
-            "User-Agent": f"{AGENT}/{__version__} ({settings.contact}) httpx/{httpx.__version__}",
-            "Accept-Encoding": "gzip",
-        },
-        timeout=httpx.Timeout(None, connect=10),
-        limits=httpx.Limits(max_connections=CONNECTIONS, max_keepalive_connections=CONNECTIONS),
-        mounts={"all://127.0.0.1": None, "all://localhost": None},  # a proxy's loopback is not ours
-    )
-    if not settings.allow_private:
-        # httpx has no argument for this, and a transport of our own would turn off the user's proxy.
-        http._transport._pool._network_backend = PublicOnlyBackend()  # type: ignore[attr-defined]
-    with start_blocking_portal() as portal, portal.wrap_async_context_manager(http):
-        yield WebClient(http, portal, allow_private=settings.allow_private)
-
-
-async def _read_body(response: httpx.Response, max_bytes: int) -> bytes:
-    """Inflate only after reading: httpx would turn one small gzip chunk into a huge one."""
-    too_large = Rejected("too-large", f"over {max_bytes:,} bytes")
-    if int(response.headers.get("content-length", 0)) > max_bytes:
-        raise too_large
-    raw = bytearray()
-    async for chunk in response.aiter_raw():
-        raw += chunk
-        if len(raw) > max_bytes:
-            raise too_large
-    if response.headers.get("content-encoding", "").lower() != "gzip":
-        return bytes(raw)
-    try:
-        body = gzip.GzipFile(fileobj=io.BytesIO(raw)).read(max_bytes + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise Rejected("corrupt", str(error)) from error
-    if len(body) > max_bytes:
-        raise too_large
-    return body
+    routes = Routes()
+    with start_blocking_portal() as portal:
+        try:
+            yield WebClient(settings, routes, portal)
+        finally:
+            portal.call(routes.close)

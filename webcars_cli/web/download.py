@@ -1,19 +1,19 @@
 """Downloading many URLs at once, each host at its own pace."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+import asyncio
+from collections.abc import Generator, Sequence
+from queue import SimpleQueue
 
-import anyio
 import httpx
-from anyio.streams.memory import MemoryObjectSendStream
 
 from ..errors import Rejected
-from .client import CONNECTIONS, WebClient
-from .pacing import Pace, download_pace
+from .client import WebClient
 from .robots import Robots, opts_out
+from .turns import Host, Turns
 
 Download = tuple[str, bytes | Rejected]
 
+STRIKES = 8  # URLs in a row that time out or stay throttled, before a host is left for the next run
 _STATUS_REASONS = {401: "forbidden", 403: "forbidden", 404: "not-found", 410: "not-found"}
 
 
@@ -23,46 +23,70 @@ class Downloader:
         self._max_bytes = max_bytes
         self._robots = Robots(client)
 
-    def download(self, urls: Sequence[str]) -> Iterator[Download]:
-        """Yield each URL with its body or its failure, as they finish. A host's URLs start in order."""
-        queues: dict[Pace, deque[str]] = defaultdict(deque)
-        for url in urls:
+    def download(self, urls: Sequence[str]) -> Generator[list[Download], None, None]:
+        """Yield the URLs that have finished since the last time, each with its body or its failure.
+
+        A download keeps its place until the caller comes back for more, so few are ever fetched and not yet saved.
+        """
+        settings, portal = self._client.settings, self._client.portal
+        turns = Turns(urls, settings)
+        finished: SimpleQueue[tuple[Host, Download] | BaseException] = SimpleQueue()
+        running: set[asyncio.Task[None]] = set()
+
+        async def fetch(host: Host, url: str) -> None:
             try:
-                queues[download_pace(httpx.URL(url).host)].append(url)
-            except (httpx.InvalidURL, UnicodeError) as error:
-                yield url, Rejected("bad-url", str(error))
-        send, receive = anyio.create_memory_object_stream[Download](CONNECTIONS)
-        task = self._client.portal.start_task_soon(self._drain, queues, send)
+                finished.put((host, (url, await self._fetch_from(host, url))))
+            except Exception as error:
+                finished.put(error)
+
+        def carry_on(done: list[Host]) -> None:
+            for host, url in turns.after(done):
+                running.add(task := asyncio.create_task(fetch(host, url)))
+                task.add_done_callback(running.discard)
+
+        async def stop() -> None:
+            for task in running:
+                task.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
+
+        left = len(urls)
+        batch: list[tuple[Host, Download]] = []
         try:
-            while True:
-                yield self._client.portal.call(receive.receive)
-        except anyio.EndOfStream:
-            task.result()
+            while left:
+                portal.call(carry_on, [host for host, _ in batch])
+                batch = [_unless_error(finished.get()) for _ in range(max(1, finished.qsize()))]
+                left -= len(batch)
+                yield [download for _, download in batch]
         finally:
-            task.cancel()
-            receive.close()
+            portal.call(stop)
 
-    async def _drain(self, queues: dict[Pace, deque[str]], send: MemoryObjectSendStream[Download]) -> None:
-        # Every host gets one worker before any gets a second, and a slow host holds only its own.
-        most_at_once = max((pace.at_once for pace in queues), default=0)
-        shifts = (queue for slot in range(most_at_once) for pace, queue in queues.items() if slot < pace.at_once)
+    async def _fetch_from(self, host: Host, url: str) -> bytes | Rejected:
+        if len(host.strikes) >= STRIKES:
+            return host.strikes[-1]
+        try:
+            outcome: bytes | Rejected = await self._fetch(url)
+        except Rejected as failure:
+            outcome = failure.with_traceback(None)
+        if isinstance(outcome, Rejected) and outcome.reason in ("timeout", "rate-limited"):
+            host.strikes.append(outcome)
+        else:
+            host.strikes.clear()
+        return outcome
 
-        async def work() -> None:
-            for queue in shifts:
-                while queue:
-                    url = queue.popleft()
-                    await send.send((url, await self._fetch(url)))
-
-        async with send, anyio.create_task_group() as workers:
-            for _ in range(CONNECTIONS):
-                workers.start_soon(work)
-
-    async def _fetch(self, url: str) -> bytes | Rejected:
+    async def _fetch(self, url: str) -> bytes:
         try:
             reply = await self._client.get(httpx.URL(url), max_bytes=self._max_bytes, check_hop=self._robots.check)
-        except Rejected as failure:
-            return failure
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise Rejected("bad-url", str(error)) from error
         if reply.status != 200:
             reason = _STATUS_REASONS.get(reply.status, "http-error")
-            return Rejected(reason, f"HTTP {reply.status}", retryable=reply.status == 408)
-        return Rejected("opted-out", "X-Robots-Tag") if opts_out(reply.headers) else reply.body
+            raise Rejected(reason, f"HTTP {reply.status}", retryable=reply.status == 408)
+        if opts_out(reply.headers):
+            raise Rejected("opted-out", "X-Robots-Tag")
+        return reply.body
+
+
+def _unless_error(item: tuple[Host, Download] | BaseException) -> tuple[Host, Download]:
+    if isinstance(item, BaseException):
+        raise item
+    return item

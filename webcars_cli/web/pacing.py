@@ -1,21 +1,22 @@
 """How hard each host may be asked."""
 
+import asyncio
+import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-
-import anyio
+from typing import NamedTuple
 
 from ..errors import Rejected
+from ..settings import WebSettings
 
 LONGEST_WAIT = 120.0  # seconds; a host that asks for more is left for the next run
 SLOW_REPLY = 1.0
+_HOST = re.compile(r"\w+://(?:[^/@]*@)?(\[.*?]|[^/?#:]*)")
 
 
-@dataclass(frozen=True)
-class Pace:
+class Pace(NamedTuple):
     """Requests with an equal pace share one lane."""
 
     name: str
@@ -29,14 +30,21 @@ class Pace:
 WIKIMEDIA_MEDIA = Pace("wikimedia", at_once=2, bytes_per_second=3_000_000)
 
 
-def download_pace(host: str) -> Pace:
-    return WIKIMEDIA_MEDIA if f".{host}".endswith((".wikimedia.org", ".wikipedia.org")) else Pace(host)
+def download_pace(host: str, settings: WebSettings) -> Pace:
+    is_wikimedia = f".{host}".endswith((".wikimedia.org", ".wikipedia.org"))
+    return WIKIMEDIA_MEDIA if is_wikimedia else Pace(host, settings.per_host)
+
+
+def pace_of(url: str, settings: WebSettings) -> Pace:
+    """For planning: far quicker than parsing the URL, which may yet prove bad."""
+    found = _HOST.match(url)
+    return download_pace(found[1].lower() if found else "", settings)
 
 
 class Lane:
     def __init__(self, pace: Pace) -> None:
         self._pace = pace
-        self._slots = anyio.Semaphore(pace.at_once)
+        self._slots = asyncio.Semaphore(pace.at_once)
         self._next_start = 0.0
 
     @asynccontextmanager
@@ -45,7 +53,7 @@ class Lane:
             while (wait := self._next_start - time.monotonic()) > 0:
                 if wait > LONGEST_WAIT:
                     raise Rejected("rate-limited", f"asked to wait {wait:.0f} s", retryable=True)
-                await anyio.sleep(wait)
+                await asyncio.sleep(wait)
             self.pause(self._pace.interval)
             started = time.monotonic()
             yield
@@ -66,5 +74,5 @@ def retry_after(header: str | None) -> float | None:
         return None
     try:
         return float(header) if header.isdecimal() else parsedate_to_datetime(header).timestamp() - time.time()
-    except ValueError:
+    except (ValueError, OverflowError):
         return None

@@ -1,8 +1,8 @@
 """What a site allows: robots.txt (RFC 9309) and the X-Robots-Tag header."""
 
-from collections import defaultdict
+import asyncio
+from collections import OrderedDict
 
-import anyio
 import httpx
 from protego import Protego
 
@@ -10,23 +10,26 @@ from ..errors import Rejected
 from .client import AGENT, WebClient
 
 OPT_OUTS = {"noai", "noimageai", "noindex", "noimageindex", "none"}
+_SITES_KEPT = 2000
+_READ_BYTES = 512 * 2**10  # as RFC 9309 allows
 _DIRECTIVES_WITH_VALUES = {"max-snippet", "max-image-preview", "max-video-preview", "unavailable_after"}
 
 
 class Robots:
-    """Asks each site for its robots.txt once."""
+    """Asks each site for its robots.txt once, and keeps the rules of those used last."""
 
     def __init__(self, client: WebClient) -> None:
         self._client = client
-        self._rules: dict[httpx.URL, Protego | Rejected] = {}
-        self._locks: dict[httpx.URL, anyio.Lock] = defaultdict(anyio.Lock)
+        self._rules: OrderedDict[tuple[str, bytes], asyncio.Task[Protego | Rejected]] = OrderedDict()
 
     async def check(self, url: httpx.URL) -> None:
-        address = url.join("/robots.txt")
-        async with self._locks[address]:
-            if address not in self._rules:
-                self._rules[address] = await self._fetch(address)
-        rules = self._rules[address]
+        site = url.scheme, url.netloc
+        if site not in self._rules:
+            self._rules[site] = asyncio.create_task(self._fetch(url.join("/robots.txt")))
+        self._rules.move_to_end(site)
+        if len(self._rules) > _SITES_KEPT:
+            self._rules.popitem(last=False)
+        rules = await self._rules[site]
         if isinstance(rules, Rejected):
             raise rules.with_traceback(None)
         if not rules.can_fetch(str(url), AGENT):
@@ -39,7 +42,7 @@ class Robots:
             if failure.retryable:
                 return failure  # rules that cannot be read forbid everything, for now
             body = b""
-        return Protego.parse(body.decode("utf-8-sig", errors="replace"))
+        return Protego.parse(body[:_READ_BYTES].decode("utf-8-sig", errors="replace"))
 
 
 def opts_out(headers: httpx.Headers) -> bool:

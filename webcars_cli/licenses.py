@@ -1,0 +1,46 @@
+"""Licences: the codes that `--license` takes, and the names that services give."""
+
+import re
+from collections.abc import Iterable
+
+from .errors import InputError
+
+CODES = ("cc0", "pdm", "by", "by-sa", "by-nd", "by-nc", "by-nc-sa", "by-nc-nd")
+USES = {"commercial": "-nc", "modification": "-nd"}  # and what forbids each
+
+_NAME = re.compile(r"(?:cc[ -])?(by(?:[ -](?:nc|nd|sa))*)(?:[ -]\d.*)?|(cc0|cc-zero)\b.*|(?:public domain|pdm?)\b.*")
+_URL = re.compile(r"https?://(?:www\.)?creativecommons\.org/(?:licenses|publicdomain)/([a-z-]+)/([\d.]+)")
+
+
+def license_code(name: str | None) -> str | None:
+    """One of `CODES`, or None for any other licence, or none."""
+    if not (found := _NAME.fullmatch((name or "").strip().lower())):
+        return None
+    return found[1].replace(" ", "-") if found[1] else "cc0" if found[2] else "pdm"
+
+
+def allowed_codes(words: Iterable[str]) -> tuple[str, ...]:
+    """The licences named, or all if only uses are, less those that forbid a use."""
+    asked = [word.lower() for word in words]
+    named = {word: license_code(word) for word in asked if word not in USES}
+    if unknown := [word for word, code in named.items() if code not in CODES]:
+        raise InputError(f"'{unknown[0]}' is not a licence. Choose from: {', '.join((*CODES, *USES))}.")
+    chosen = [code for code in CODES if code in named.values() or not named]
+    allowed = tuple(code for code in chosen if not any(USES[use] in code for use in asked if use in USES))
+    if not allowed:
+        raise InputError("None of the licences given to --license allows that use.")
+    return allowed if asked else ()
+
+
+def short_name(code: str | None, version: str | None) -> str | None:
+    if code is None:
+        return None
+    if code in ("pdm", "mark"):
+        return "Public domain"
+    return f"{'CC0' if code in ('cc0', 'zero') else f'CC {code.upper()}'} {version or ''}".strip()
+
+
+def name_from_url(url: str | None) -> str | None:
+    """A Creative Commons licence's short name; any other stays a URL."""
+    found = _URL.match(url or "")
+    return short_name(found[1], found[2]) if found else url

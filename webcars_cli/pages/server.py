@@ -1,0 +1,117 @@
+"""The review page's web application. It listens on loopback, and answers only its own page."""
+
+import hashlib
+import logging
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from threading import Thread
+from typing import Any, Protocol
+
+from flask import Flask, Response, abort, render_template, request
+from werkzeug.serving import make_server
+
+from ..errors import InputError, WebcarsError
+from ..settings import Purpose
+
+VIEWS = ("doubtful", "kept", "dropped", "marked")
+_SIDES = {"small": 420, "large": 1400}
+_VERDICTS = {"good": True, "bad": False, "unsure": None}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Desk(Protocol):
+    purpose: Purpose
+    name: str
+
+    def categories(self) -> list[str]: ...
+    def picture(self, sha256: str, side: int) -> bytes | None: ...
+    def page(self, view: str, category: str | None, after: tuple[float, int]) -> dict[str, Any]: ...
+    def mark(self, number: int, good: bool | None, moved_to: str | None) -> dict[str, Any]: ...
+    def undo(self) -> dict[str, Any]: ...
+
+
+def create_app(desk: Desk) -> Flask:
+    app = Flask(__name__)
+    # Checking the host stops a page whose own name has been pointed at loopback.
+    app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=2**16)
+    # Other pages cannot send a header of their own. It also stops a tab left from another workspace or mode.
+    signature = hashlib.sha256(f"{desk.purpose} {desk.name}".encode(errors="replace")).hexdigest()
+
+    @app.before_request
+    def refuse_other_pages() -> None:
+        if request.endpoint != "index" and request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none"):
+            abort(403)
+        if request.path.startswith("/api/") and request.headers.get("X-Webcars") != signature:
+            raise InputError("This page is from another review. Reload it.")
+
+    @app.after_request
+    def add_headers(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    @app.errorhandler(WebcarsError)
+    def explain(error: WebcarsError) -> tuple[dict[str, str], int]:
+        return {"error": str(error)}, 400 if isinstance(error, InputError) else 503
+
+    @app.get("/")
+    def index() -> str:
+        audit = desk.purpose is Purpose.AUDIT
+        return render_template("review.html", audit=audit, categories=desk.categories(), signature=signature)
+
+    @app.get("/pictures/<any(small, large):size>/<sha256>")
+    def picture(size: str, sha256: str) -> Response:
+        data = desk.picture(sha256, _SIDES[size]) or abort(404)
+        return Response(data, mimetype="image/jpeg", headers={"Cache-Control": "private, max-age=86400"})
+
+    @app.get("/api/cards")
+    def cards() -> dict[str, Any]:
+        asked = request.args
+        after = asked.get("place", -1.0, float), min(abs(asked.get("after", 0, int)), 2**62)
+        return desk.page(
+            asked["view"] if asked.get("view") in VIEWS else VIEWS[0], asked.get("category") or None, after
+        )
+
+    @app.post("/api/marks")
+    def mark() -> dict[str, Any]:
+        match request.get_json():
+            case {"id": int(number), "verdict": "good" | "bad" | "unsure" as word, "to": str() | None as moved_to}:
+                return desk.mark(number, _VERDICTS[word], moved_to)
+        raise InputError("A mark needs id, verdict and to.")
+
+    @app.post("/api/undo")
+    def undo() -> dict[str, Any]:
+        return desk.undo()
+
+    return app
+
+
+@contextmanager
+def serving(desk: Desk, ports: Sequence[int]) -> Iterator[str]:
+    """Yield the page's address, on the first of `ports` that is free."""
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)
+    with _listening(ports) as listener:
+        server = make_server("127.0.0.1", 0, create_app(desk), threaded=True, fd=listener.fileno())
+        thread = Thread(target=server.serve_forever, args=(0.05,), daemon=True)
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        finally:
+            server.shutdown()
+            thread.join()
+
+
+def _listening(ports: Sequence[int]) -> socket.socket:
+    for port in ports:
+        try:
+            return socket.create_server(("127.0.0.1", port))
+        except OSError as error:
+            cause = error
+    raise InputError(f"Port {ports[-1]} cannot be used ({cause.strerror}). Give another --port.")

@@ -1,0 +1,63 @@
+"""The fingerprints of training and test pictures, and the pairs of copies found among them."""
+
+import json
+from collections.abc import Iterable, Iterator
+
+from sqlite_utils import Database
+
+
+def unhashed(db: Database) -> list[tuple[str, str]]:
+    """(sha256, stored path) of those that need a fingerprint, in an order that does not depend on the input's."""
+    return db.execute(
+        """select sha256, path from images where sha256 not in (select sha256 from fingerprints)
+            and exists (select 1 from candidates c where c.sha256 = images.sha256 and role != 'negative')
+        order by sha256"""
+    ).fetchall()
+
+
+def save(db: Database, sha256: str, content_pixels: int, file_bytes: int, keys: bytes, frames: bytes) -> None:
+    """Call it in a transaction."""
+    added = db.conn.execute(
+        "insert into fingerprints (sha256, content_pixels, file_bytes, keys) values (?, ?, ?, ?)",
+        (sha256, content_pixels, file_bytes, keys),
+    )
+    db.conn.execute("insert into frames values (?, ?)", (added.lastrowid, frames))
+
+
+def first_unmatched(db: Database) -> int | None:
+    return db.execute("select min(id) from fingerprints where not matched").fetchone()[0]
+
+
+def searched_keys(db: Database) -> Iterator[tuple[int, bytes]]:
+    """(id, keys) of each picture that is neither blank nor known to be another's twin."""
+    return db.execute("select id, keys from fingerprints where length(keys) and twin_of is null order by id")
+
+
+def save_twins(db: Database, twins: Iterable[tuple[int, int]]) -> None:
+    """Take (an id, that of the earlier picture that stands for it)."""
+    with db.atomic():
+        db.conn.executemany("update fingerprints set twin_of = ?2 where id = ?1", twins)
+
+
+def frames_of(db: Database, ids: list[int]) -> dict[int, bytes]:
+    rows = db.execute("select id, pixels from frames where id in (select value from json_each(?))", [json.dumps(ids)])
+    return dict(rows.fetchall())
+
+
+def frames_after(db: Database, after: int, count: int) -> list[tuple[int, bytes]]:
+    return db.execute("select id, pixels from frames where id > ? order by id limit ?", [after, count]).fetchall()
+
+
+def last_id(db: Database) -> int:
+    return db.execute("select coalesce(max(id), 0) from fingerprints").fetchone()[0]
+
+
+def save_pairs(db: Database, pairs: Iterable[tuple[int, int]], matched_through: int) -> None:
+    with db.atomic():
+        db.conn.executemany("insert into copy_pairs values (?, ?) on conflict do nothing", pairs)
+        db.execute("update fingerprints set matched = 1 where not matched and id <= ?", [matched_through])
+
+
+def pairs(db: Database) -> Iterator[tuple[int, int]]:
+    """Of nodes. A picture's node is its id, or its twin's."""
+    return db.execute("select earlier, later from copy_pairs")

@@ -1,0 +1,115 @@
+"""The pictures that the report and review pages show: one for each photo under each category."""
+
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sqlite_utils import Database
+
+from .copies import in_group
+
+# Copies share their original's verdict, and what is in a reference or the test set is out whatever it shows.
+_IS_SHOWN = "duplicate_of is null"
+_CARDS = """select candidate_id, v.category, c.category, sha256, score, belongs, decided_by, reason, suggested_category,
+    rank, coalesce(page_url, origin) from verdicts v cross join candidates c on id = candidate_id"""
+# A fixed shuffle of the ids: pictures arrive by category and search rank, and an audit must follow neither.
+_MIXED = "((candidate_id * 1103515245 + 12345) % 2147483647)"
+_SHUFFLED = f"(({_MIXED} * {_MIXED} + candidate_id) % 2147483629)"
+
+
+class Card(NamedTuple):
+    id: int
+    category: str
+    offered_for: str
+    sha256: str
+    score: float
+    belongs: bool
+    decided_by: str
+    reason: str | None
+    suggested: str | None
+    rank: int
+    link: str
+
+
+def cards(db: Database, ids: list[int]) -> list[Card]:
+    rows = db.execute(f"{_CARDS} where candidate_id in (select value from json_each(?))", [json.dumps(ids)])
+    by_id = {row[0]: Card._make(row) for row in rows}
+    return [by_id[number] for number in ids if number in by_id]
+
+
+def card_of_photo(db: Database, category: str, group: str) -> Card | None:
+    """The one shown for a photo that stands under `category`, or was offered for it."""
+    among, values = in_group(group)
+    row = db.execute(
+        f"""{_CARDS} where candidate_id in (select id from candidates where {among})
+        and ?2 in (v.category, c.category) and {_IS_SHOWN} order by v.category = ?2 desc""",
+        [*values, category],
+    ).fetchone()
+    return Card._make(row) if row else None
+
+
+def in_category(db: Database, category: str) -> list[Card]:
+    return list(map(Card._make, db.execute(f"{_CARDS} where v.category = ? and {_IS_SHOWN} order by rank", [category])))
+
+
+def every_score(db: Database) -> Iterator[tuple[int, str, float]]:
+    """(id, category, score)."""
+    return db.execute(f"select candidate_id, category, score from verdicts where {_IS_SHOWN}")
+
+
+def review_queue(
+    db: Database, view: str, category: str | None, threshold: float, after: tuple[float, int], count: int
+) -> list[tuple[float, int]]:
+    """(place, id), the nearest to the cut first. `view` is `doubtful`, `kept`, `dropped` or `marked`."""
+    wanted = {
+        "doubtful": "decided_by = 'model'",
+        "kept": "belongs",
+        "dropped": "not belongs",
+        "marked": "decided_by = 'user'",
+    }[view]
+    return _queue(
+        db, f"abs(score - {threshold!r})", f"{wanted} and category = coalesce(?4, category)", after, count, category
+    )
+
+
+def audit_queue(db: Database, after: tuple[float, int], count: int) -> list[tuple[float, int]]:
+    return _queue(db, _SHUFFLED, "true", after, count)
+
+
+def _queue(
+    db: Database, place: str, wanted: str, after: tuple[float, int], count: int, *values: object
+) -> list[tuple[float, int]]:
+    return db.execute(
+        f"""select {place}, candidate_id from verdicts
+        where {_IS_SHOWN} and {wanted} and {place} >= ?1 and ({place}, candidate_id) > (?1, ?2)
+        order by 1, 2 limit ?3""",
+        [*after, count, *values],
+    ).fetchall()
+
+
+def stored_path(db: Database, sha256: str) -> str | None:
+    return db.execute("select max(path) from images where sha256 = ?", [sha256]).fetchone()[0]
+
+
+def copy_group(db: Database, sha256: str) -> str:
+    return db.execute("select coalesce(max(copy_group), ?1) from copies where sha256 = ?1", [sha256]).fetchone()[0]
+
+
+def copies_side_by_side(db: Database, count: int) -> list[tuple[str, str, str, str]]:
+    """(category, sha256, reason, what it copies), for some pictures whose bytes differ from their original's."""
+    return db.execute(
+        """select v.category, sha256, reason, duplicate_of from verdicts v cross join candidates on id = candidate_id
+        where duplicate_of not null and duplicate_of != sha256 group by sha256 order by sha256 limit ?""",
+        [count],
+    ).fetchall()
+
+
+def confusions(db: Database, count: int) -> list[tuple[str, str, int, list[str]]]:
+    """(category, where its dropped pictures probably belong, how many, some of them), the commonest first."""
+    rows = db.execute(
+        f"""select v.category, suggested_category, count(*), json_group_array(sha256)
+        from verdicts v cross join candidates on id = candidate_id where suggested_category not null and {_IS_SHOWN}
+        group by 1, 2 order by 3 desc, 1, 2 limit ?""",
+        [count],
+    )
+    return [(category, other, total, json.loads(hashes)[:4]) for category, other, total, hashes in rows]

@@ -1,0 +1,68 @@
+"""Views of the manifest, for reports and exports."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from sqlite_utils import Database
+
+from .scores import Photo
+
+
+class Ranked(NamedTuple):
+    """A stored training candidate under the category that it was offered for."""
+
+    category: str
+    origin: str
+    page_url: str | None
+    sha256: str
+    search_rank: int | None
+    score: float
+    class_score: float
+    belongs: bool
+
+
+def fates(db: Database) -> dict[tuple[str, str], Counter[str]]:
+    """By (role, category), how many rows are `kept` and how many have each reason."""
+    counted: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    # In two halves, because an index answers the first, which is most rows once there are verdicts.
+    for role, category, fate, count in db.execute(
+        """select 'train', category, coalesce(reason, 'kept'), count(*) from verdicts group by category, reason
+        union all
+        select role, category, iif(sha256 is null, coalesce(failure, 'pending'), iif(role = 'train', 'unscored', role)),
+            count(*)
+        from candidates not indexed where id not in (select candidate_id from verdicts) group by 1, 2, 3"""
+    ):
+        counted[role, category][fate] += count
+    return counted
+
+
+def ranked(db: Database) -> Iterator[Ranked]:
+    rows = db.execute(
+        """select c.category, origin, page_url, c.sha256, search_rank, coalesce(s.score, v.score),
+            coalesce(s.class_score, v.class_score), belongs and v.category = c.category
+        from verdicts v cross join candidates c on id = candidate_id
+        left join scores s on v.category != c.category and (s.category, s.sha256) = (c.category, c.sha256)"""
+    )
+    return map(Ranked._make, rows)
+
+
+def kept_photos(db: Database, each_at_most: int) -> list[Photo]:
+    """The first of each category by hash, which is a random sample."""
+    rows = db.execute(
+        """select category, copy_group, path, null from (
+            select v.category, sha256 as own, row_number() over (partition by v.category order by sha256) as place
+            from verdicts v join candidates on id = candidate_id where reason is null
+        ) cross join copies on copies.sha256 = own cross join images on images.sha256 = copy_group
+        where place <= ? order by 1, 2""",
+        [each_at_most],
+    )
+    return list(map(Photo._make, rows))
+
+
+def kept_rows(db: Database) -> Iterator[dict[str, Any]]:
+    """`clean_manifest`, with whether each file can be exported as it is, its size, and its node among the copies."""
+    return db.query(
+        """select clean_manifest.*, plain, min(width, height) as shorter_side, coalesce(twin_of, id) as node
+        from clean_manifest join images using (sha256) join fingerprints using (sha256) order by category, rank"""
+    )

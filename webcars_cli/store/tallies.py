@@ -1,0 +1,58 @@
+"""Counts of what a category holds."""
+
+import json
+from dataclasses import dataclass
+
+from sqlite_utils import Database
+
+from ..settings import Role
+
+# Bytes that many URLs lead to, or a few if the picture is mostly one colour, are an "image removed" notice.
+IS_PLACEHOLDER = """(
+    select count(distinct origin) >= iif(images.flat, 4, 10) from candidates same
+    where same.sha256 = images.sha256 and instr(origin, '://')
+)"""
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    count: int
+    example: str
+
+
+def count_rows(db: Database, role: Role, category: str) -> tuple[int, int, int]:
+    """Those offered, the distinct files stored, and those still to fetch or worth another try."""
+    return db.execute(
+        """select count(*), count(distinct sha256),
+            count(*) filter (where sha256 is null and (failure is null or retryable))
+        from candidates where role = ? and category = ?""",
+        [role, category],
+    ).fetchone()
+
+
+def glances(db: Database, role: Role, category: str, *, judged_only: bool) -> list[bytes | None]:
+    """Of each file that is no placeholder, in the order offered."""
+    rows = db.execute(
+        f"""select glance from images join (
+            select sha256, min(id) as first from candidates
+            where role = ? and category = ? and (not ? or id in (select candidate_id from verdicts)) group by sha256
+        ) using (sha256) where not {IS_PLACEHOLDER} order by first""",
+        [role, category, judged_only],
+    )
+    return [glance for (glance,) in rows]
+
+
+def count_kept(db: Database, category: str) -> int:
+    query = "select count(*) from verdicts where category = ? and coalesce(reason, 'beyond-top') = 'beyond-top'"
+    return db.execute(query, [category]).fetchone()[0]
+
+
+def failures(db: Database, role: Role, categories: list[str]) -> list[Failure]:
+    rows = db.execute(
+        """select failure, count(*), min(origin || coalesce(': ' || failure_detail, '')) from candidates
+        where role = ? and category in (select value from json_each(?)) and failure is not null
+        group by failure order by count(*) desc""",
+        [role, json.dumps(categories)],
+    )
+    return [Failure(*row) for row in rows]
