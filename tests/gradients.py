@@ -17,7 +17,13 @@ from webcars_cli.progress import SILENT
 
 def gradients(device="cpu"):
     # Seven groups in all, so that two processes get unequal shares.
-    settings = TrainSettings(backbone=SMALL_BACKBONE, finetune=True, image_size=64, step_groups=5)
+    settings = TrainSettings(
+        backbone=SMALL_BACKBONE,
+        finetune=True,
+        image_size=64,
+        step_groups=5,
+        precision="full" if device == "cpu" else "fast",
+    )
     model = Tunable(find_weights(SMALL_BACKBONE, SILENT), 3, settings, torch.device(device))
     for parameter in model.head.parameters():
         torch.nn.init.normal_(parameter, std=0.1)  # a head of zeros would pass nothing back

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import signal
 import socket
 import sqlite3
 import subprocess
@@ -102,6 +103,11 @@ def wait_for(port):
                 return
         time.sleep(0.1)
     pytest.fail(f"nothing listens on port {port}")
+
+
+def hear_ctrl_c():
+    """For `preexec_fn`: a test run in the background would pass on its deafness to SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def command(*arguments):

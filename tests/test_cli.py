@@ -9,7 +9,7 @@ from threading import Event
 
 import pytest
 import typer.main
-from helpers import jpeg, reasons, webcars, write
+from helpers import hear_ctrl_c, jpeg, reasons, webcars, write
 
 import webcars_cli
 from webcars_cli.cli.app import app
@@ -90,7 +90,7 @@ def test_a_stopped_crawl_carries_on(site, tmp_path, stop, code):
     site.routes["/pic/fox-11.jpg"] = lambda request: (reached.set(), released.wait(60), send(request))
     arguments = "crawl", "fox", "--endpoint", site.url("/api.php"), "--allow-private", "--contact", "me"
     command = [sys.executable, "-m", "webcars_cli", *arguments]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as crawling:
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c) as crawling:
         assert reached.wait(60)
         crawling.send_signal(stop)
         assert "Traceback" not in crawling.communicate(timeout=60)[1]

@@ -101,8 +101,6 @@ def test_crops_and_flips_are_slices():
 
 
 def assert_same(ours, theirs, tolerance=1e-3):
-    if torch.cpu._is_avx512_bf16_supported():
-        tolerance = max(tolerance, 0.05)  # training then runs in bfloat16
     assert ours.keys() == theirs.keys()
     assert all((ours[name] - theirs[name]).norm() <= tolerance * ours[name].norm() for name in ours)
     assert all(ours[name].norm() > 0 for name in ours)

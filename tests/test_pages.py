@@ -10,7 +10,7 @@ import pytest
 from browser import chromium, needs_chromium
 from fake_site import reply
 from fetch_weights import SMALL_BACKBONE
-from helpers import NAMES, SUBJECT_NAMES, command, free_port, jpeg, query, write, write_table
+from helpers import NAMES, SUBJECT_NAMES, command, free_port, hear_ctrl_c, jpeg, query, write, write_table
 from playwright.sync_api import expect
 
 from webcars_cli import TrainSettings, import_pictures, report_html, report_map, rerank, review, train
@@ -40,12 +40,12 @@ def page(browser):
 @contextmanager
 def served(workspace, port, stop=signal.SIGINT):
     arguments = command("review", "--workspace", workspace, "--port", port)
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c) as server:
         try:
             yield server.stdout.readline().split()[-1]
         finally:
             server.send_signal(stop)
-            server.communicate()
+            server.communicate(timeout=60)
     assert server.returncode == (0 if stop == signal.SIGINT else -stop)
 
 
@@ -153,7 +153,8 @@ def test_another_page_can_neither_read_nor_mark(page, cleaned, site):
                 const body = JSON.stringify({id: 1, verdict: 'bad', to: null});
                 const headers = {'X-Webcars': signature, 'Content-Type': 'application/json'};
                 const image = Object.assign(new Image(), {src: `${url}pictures/small/${sha256}`});
-                const tries = [fetch(url), fetch(`${url}api/cards`), fetch(`${url}api/marks`, {method: 'POST', headers, body}),
+                const tries = [fetch(url), fetch(`${url}api/cards`),
+                    fetch(`${url}api/marks`, {method: 'POST', headers, body}),
                     fetch(`${url}api/marks`, {method: 'POST', mode: 'no-cors', body}), image.decode()];
                 return (await Promise.allSettled(tries)).map(outcome => outcome.status);
             }""",

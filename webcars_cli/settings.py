@@ -60,6 +60,11 @@ class Optimiser(StrEnum):
     SGD = "sgd"  # the paper's: Nesterov, and a tenth of the rate after half the epochs
 
 
+class Precision(StrEnum):
+    FAST = "fast"  # the quickest that the device has
+    FULL = "full"
+
+
 class Preset(StrEnum):
     PAPER = "paper"
 
@@ -171,6 +176,7 @@ class TrainSettings:
     backbone: str = DEFAULT_BACKBONE
     epochs: int = 10
     device: str = "auto"
+    precision: Precision = Precision.FAST
     seed: int = 0
     unwanted: tuple[str, ...] = ()
     builtin_unwanted: bool = True
@@ -204,6 +210,7 @@ class TrainSettings:
         require_between("--group-size", self.group_size, 1, MAX_GROUP_SIZE)
         require_between("--epochs", self.epochs, 1, MAX_EPOCHS)
         require_between("--seed", self.seed, 0, MAX_SEED)
+        object.__setattr__(self, "precision", choose(Precision, self.precision))
         object.__setattr__(self, "optimiser", choose(Optimiser, self.optimiser))
         require_between("--image-size", self.image_size, 32, 1024)
         require_between("--step-groups", self.step_groups, 1, 8192)

@@ -9,9 +9,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..errors import ModelError
+from ..parallel import THREADS
+from ..progress import Progress
 from ..records import Features
+from ..settings import Precision
 from .device import fastest_precision
 from .networks import Network, TransformersNetwork, load_network
+from .runtime import IntegerNetwork, integer_precision
 from .weights import Weights
 
 GRID_SIDE = 4
@@ -22,34 +26,45 @@ _GRID_VALUES = GRID_SIDE**2 * GRID_CHANNELS
 class Backbone:
     """The weights load only when something has to be embedded."""
 
-    def __init__(self, weights: Weights, device: torch.device) -> None:
-        self.weights = weights
-        self.device = device
-        self.dtype = fastest_precision(device)
-        self.batch_size = 8 if device.type == "cpu" else 128
+    def __init__(self, weights: Weights, device: torch.device, precision: Precision, progress: Progress) -> None:
+        self.weights, self.device, self._progress = weights, device, progress
+        is_fast = precision is Precision.FAST
+        self.dtype = fastest_precision(device) if is_fast else torch.float32
+        self._integers = integer_precision(weights) if is_fast and device.type == "cpu" else None
+        self.batch_size = 128 if device.type != "cpu" else 8 * THREADS if self._integers else 8
 
     @property
     def recipe(self) -> dict[str, object]:
-        """Everything that a cached row depends on."""
+        """Everything that a picture's cached row depends on."""
         return {
             "weights": self.weights.name,
             "revision": self.weights.revision,
             "preprocessing": "reduced decode, bilinear squash",
-            "precision": str(self.dtype),
+            "precision": self._integers or str(self.dtype),
             "grid": [GRID_SIDE, GRID_CHANNELS],
         }
 
+    @property
+    def text_recipe(self) -> dict[str, object]:
+        return {**self.recipe, "precision": str(self.dtype), "input": "text"}
+
     @cached_property
     def network(self) -> Network:
-        network = load_network(self.weights)
-        network.vision.to(self.device, self.dtype)
-        return network
+        if self._integers:
+            return IntegerNetwork(self.weights, lambda: self._original, self._progress)
+        self._original.vision.to(self.device, self.dtype, memory_format=torch.channels_last)
+        return self._original
+
+    @cached_property
+    def _original(self) -> Network:
+        with torch.inference_mode(False):
+            return load_network(self.weights)
 
     @torch.inference_mode()
     def see(self, prepared: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
         """Pooled embeddings and full feature maps, of pictures that are `squashed` to the network's size."""
         pixels = self.network.normalise(torch.from_numpy(np.stack(prepared)).to(self.device))
-        pooled, feature_map = self.network.see(pixels.to(self.dtype))
+        pooled, feature_map = self.network.see(pixels if self._integers else pixels.to(self.dtype))
         return pooled.float(), feature_map.float()
 
     def embed(self, prepared: Sequence[np.ndarray]) -> np.ndarray:
@@ -62,7 +77,7 @@ class Backbone:
         else:
             rows = pack(*seen)
             if not np.isfinite(rows).all():
-                raise ModelError(f"{self.weights.name} overflows in {self.dtype}. Use --device cpu.")
+                raise ModelError(f"{self.weights.name} overflows in {self.dtype}. Use --precision full.")
             return rows
         # Outside the handler, whose traceback still holds the failed batch's memory.
         self.batch_size = half = len(prepared) // 2
@@ -70,8 +85,8 @@ class Backbone:
 
     @torch.inference_mode()
     def read(self, texts: Sequence[str]) -> np.ndarray:
-        assert isinstance(self.network, TransformersNetwork)
-        return self.network.read(texts, self.device, self.dtype).numpy()
+        assert isinstance(self._original, TransformersNetwork)
+        return self._original.read(texts, self.device, self.dtype).numpy()
 
 
 def pack(pooled: Tensor, feature_map: Tensor) -> np.ndarray:

@@ -27,9 +27,11 @@ def load_checkpoint(path: Path, model: torch.nn.Module, optimiser: torch.optim.O
         return 0, []
     parts, notes = read_tensors(path)
     model.load_state_dict(parts["model"])
+    weights = [weight for group in optimiser.param_groups for weight in group["params"]]
     state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
     for key, value in parts["moments"].items():
         index, name = key.split(".")
-        state[int(index)][name] = value
+        # Fused optimisers take a moment to be laid out in memory as its weight is.
+        state[int(index)][name] = torch.empty_like(weights[int(index)]).copy_(value) if value.ndim else value
     optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
     return int(notes["step"]), [Epoch(**epoch) for epoch in json.loads(notes["history"])]

@@ -5,6 +5,7 @@ import os
 import torch
 
 from ..errors import ModelError
+from ..settings import Precision
 
 
 def choose_device(name: str) -> torch.device:
@@ -31,10 +32,10 @@ def fastest_precision(device: torch.device) -> torch.dtype:
     return torch.float16
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
+def mixed_precision(device: torch.device, precision: Precision) -> torch.autocast:
     """For training: bfloat16, which needs no loss scaling, where the hardware has it."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = fastest_precision(device) is torch.bfloat16
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+    return torch.autocast(device.type, torch.bfloat16, enabled=native and precision is Precision.FAST)

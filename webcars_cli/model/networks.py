@@ -52,7 +52,7 @@ class TimmNetwork(Network):
     def _laid_out(self, features: Tensor) -> Tensor:
         if features.ndim == 4 and features.shape[1] != self.vision.num_features:
             features = features.permute(0, 3, 1, 2)
-        return _as_map(features)
+        return as_map(features)
 
 
 class TransformersNetwork(Network):
@@ -73,18 +73,15 @@ class TransformersNetwork(Network):
         if not pretrained:
             self._model = transformers.AutoModel.from_config(self._model.config)
         self.vision = getattr(self._model, "vision_model", self._model).eval()
-        config = json.loads((folder / PREPROCESSING).read_bytes())
-        size = config.get("crop_size") or config["size"]
-        side = size if isinstance(size, int) else size.get("height") or size["shortest_edge"]
-        self.size, self.mean, self.std = (side, side), config["image_mean"], config["image_std"]
+        self.size, self.mean, self.std = preprocessing(folder)
 
     def see(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         output = self.vision(pixel_values=pictures)
         pooled = output.pooler_output.flatten(1) if self._has_pooler else output.last_hidden_state[:, 0]
-        return pooled, _as_map(output.last_hidden_state)
+        return pooled, as_map(output.last_hidden_state)
 
     def feature_map(self, pictures: Tensor) -> Tensor:
-        return _as_map(self.vision(pixel_values=pictures).last_hidden_state)
+        return as_map(self.vision(pixel_values=pictures).last_hidden_state)
 
     def read(self, texts: Sequence[str], device: torch.device, dtype: torch.dtype) -> Tensor:
         """Text embeddings, scaled so that their product with a unit picture embedding is a logit."""
@@ -117,6 +114,14 @@ def load_network(weights: Weights, *, pretrained: bool = True) -> Network:
     return network
 
 
+def preprocessing(folder: Path) -> tuple[tuple[int, int], Sequence[float], Sequence[float]]:
+    """A transformers model's input size, mean and standard deviation."""
+    config = json.loads((folder / PREPROCESSING).read_bytes())
+    size = config.get("crop_size") or config["size"]
+    side = size if isinstance(size, int) else size.get("height") or size["shortest_edge"]
+    return (side, side), config["image_mean"], config["image_std"]
+
+
 @cache
 def _constants(mean: tuple[float, ...], std: tuple[float, ...], device: torch.device) -> tuple[Tensor, Tensor]:
     """Made once: copying them to a GPU at each step would wait for it."""
@@ -124,7 +129,7 @@ def _constants(mean: tuple[float, ...], std: tuple[float, ...], device: torch.de
         return torch.tensor(mean, device=device), torch.tensor(std, device=device)
 
 
-def _as_map(features: Tensor) -> Tensor:
+def as_map(features: Tensor) -> Tensor:
     """Lay a transformer's patch tokens out as a square, without the class tokens in front of them."""
     if features.ndim == 4:
         return features

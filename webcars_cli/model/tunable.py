@@ -26,7 +26,7 @@ class Tunable(nn.Module):
         torch.manual_seed(settings.seed)
         self._network = load_network(weights, pretrained=not settings.from_scratch)
         self.vision = self._network.vision
-        self.device = device
+        self.device, self._precision = device, settings.precision
         self.side = settings.image_size or min(self._network.size)
         self.stored_side = round(self.side * _STORED_PER_SEEN)
         self.input_size = self.stored_side, self.stored_side
@@ -72,7 +72,7 @@ class Tunable(nn.Module):
         return Outputs(pooled.cpu().numpy(), logits.cpu().numpy(), u[:, 0].cpu().numpy())
 
     def _positions(self, pictures: Tensor) -> Tensor:
-        with mixed_precision(self.device):
+        with mixed_precision(self.device, self._precision):
             feature_map = self._network.feature_map(self._network.normalise(pictures))
         return feature_map.float().flatten(2).transpose(1, 2)
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -117,7 +117,7 @@ def load_classifier(workspace: Location, *, device: str = "auto", progress: Prog
         categories, settings = json.loads(notes["categories"]), TrainSettings(**json.loads(notes["settings"]))
     except (OSError, SafetensorError, KeyError, TypeError) as error:
         raise NotReadyError(_RETRAIN) from error
-    embedder = Embedder(notes["backbone"], device, progress)
+    embedder = Embedder(replace(settings, backbone=notes["backbone"], device=device), progress)
     backbone = embedder.backbone
     model: Frozen | Tunable
     if settings.finetune:

@@ -18,6 +18,7 @@ from ..model.weights import find_weights
 from ..parallel import map_ahead, map_on_all_cores
 from ..progress import SILENT, Progress
 from ..records import Features
+from ..settings import TrainSettings
 from ..store.features import FeatureCache
 from ..store.files import read_stored
 
@@ -27,11 +28,11 @@ _SAVE_EVERY = 30.0  # seconds: the most work that a kill can lose
 
 
 class Embedder:
-    def __init__(self, backbone: str, device: str, progress: Progress) -> None:
-        chosen_device = choose_device(device)
-        self.backbone = Backbone(find_weights(backbone, progress), chosen_device)
+    def __init__(self, settings: TrainSettings, progress: Progress) -> None:
+        device = choose_device(settings.device)
+        self.backbone = Backbone(find_weights(settings.backbone, progress), device, settings.precision, progress)
         self.pictures_embedded = 0
-        self._device, self._progress = device, progress
+        self._settings, self._progress = settings, progress
 
     def pictures(self, root: Path, files: Sequence[tuple[str, str]]) -> Features:
         """The features of (sha256, stored path) pairs, in their order."""
@@ -40,7 +41,7 @@ class Embedder:
         if missing := cache.missing(keys):
             paths = dict(files)
             new = [(key, paths[key]) for key in missing]
-            with team.others_run(_help_to_embed, self.backbone.weights.name, self._device, root, new):
+            with team.others_run(_help_to_embed, self._settings, root, new):
                 self.add_pictures(cache, root, new[:: team.size()])
             if team.size() > 1:
                 # What the others embedded is here if their cache is this one, and is made up for if not.
@@ -50,6 +51,8 @@ class Embedder:
         return unpack(cache.get(keys))
 
     def add_pictures(self, cache: FeatureCache, root: Path, files: Sequence[tuple[str, str]]) -> None:
+        if not files:
+            return
         read = partial(read_stored, root, partial(squashed, size=self.backbone.network.size))
         # Threads keep ahead of a CPU's embedding; only processes keep up with a GPU's.
         decode = map_ahead if self.backbone.device.type == "cpu" else map_on_all_cores
@@ -57,7 +60,7 @@ class Embedder:
         self._fill(cache, [key for key, _ in files], prepared, self.backbone.embed, "pictures")
 
     def phrases(self, phrases: Sequence[str]) -> np.ndarray:
-        cache = FeatureCache({**self.backbone.recipe, "input": "text"})
+        cache = FeatureCache(self.backbone.text_recipe)
         keys = [hashlib.sha256(phrase.encode()).hexdigest() for phrase in phrases]
         if missing := cache.missing(keys):
             texts = dict(zip(keys, phrases, strict=True))
@@ -84,6 +87,6 @@ class Embedder:
                     unsaved, saved, saved_at = [], done, time.monotonic()
 
 
-def _help_to_embed(backbone: str, device: str, root: Path, files: list[tuple[str, str]]) -> None:
-    embedder = Embedder(backbone, device, SILENT)
+def _help_to_embed(settings: TrainSettings, root: Path, files: list[tuple[str, str]]) -> None:
+    embedder = Embedder(settings, SILENT)
     embedder.add_pictures(FeatureCache(embedder.backbone.recipe), root, files[team.rank() :: team.size()])

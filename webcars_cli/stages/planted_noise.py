@@ -40,7 +40,7 @@ def rank_planted_noise(workspace: Workspace, seed: int, device: str, progress: P
         return None
 
     settings = replace(TrainSettings(**require_training(db).settings["options"]), device=device)
-    embedder = Embedder(settings.backbone, device, progress)
+    embedder = Embedder(settings, progress)
     labelled = Labelled(planted.labels, planted.pictures)
     features = embedder.pictures(workspace.root, [files[picture] for picture in planted.pictures])
     scoring = Scoring(features, labelled, categories, Guidance.none(len(features)), settings, embedder, progress)

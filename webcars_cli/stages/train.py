@@ -62,7 +62,7 @@ def train(
         db, root = opened.db, opened.root
         if not candidates.has_stored(db, Role.TRAIN):
             raise NotReadyError("There are no training pictures. Run `webcars crawl` or `webcars import` first.")
-        embedder = Embedder(settings.backbone, settings.device, progress)
+        embedder = Embedder(settings, progress)
         weights = embedder.backbone.weights
         if settings.unwanted and not weights.reads_text:
             raise InputError(f"--unwanted needs a backbone that reads text, and {settings.backbone} does not.")

@@ -53,7 +53,7 @@ class Bench:
             )
 
         self._root, self._progress = workspace.root, progress
-        self._embedder = Embedder(settings.backbone, settings.device, progress)
+        self._embedder = Embedder(settings, progress)
         self._files = [(photo.sha256, photo.path) for photo in photos] + negatives + [test[1:] for test in tests]
         self._negatives = len(photos) + np.arange(len(negatives))
         self._tests = len(photos) + len(negatives) + np.arange(len(tests))

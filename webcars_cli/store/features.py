@@ -9,17 +9,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 
 from ..atomic import atomic_path
+from ..cache import cache_folder
 from ..records import as_json
 
 _KEY = "S64"
 _MAPPED_FROM = 2**30  # bytes
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("WEBCARS_CACHE") or platformdirs.user_cache_dir("webcars")).expanduser()
 
 
 class FeatureCache:

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ..cache import cache_folder
 from ..errors import InputError, WorkspaceError
-from .features import cache_folder
 
 SUFFIX = ".webcars-index"
 
