@@ -5,7 +5,6 @@
 Cells are MAP % / wrong verdicts %. The verdicts are read here only, after the product has ranked and cut.
 """
 
-import argparse
 import contextlib
 import tempfile
 from dataclasses import dataclass, replace
@@ -16,15 +15,17 @@ from unittest.mock import patch
 import numpy as np
 import peers
 from sklearn.metrics import average_precision_score
+from tools import parser, print_header, print_row
 
 import webcars_cli as webcars
 from webcars_cli.errors import NotReadyError
 from webcars_cli.progress import SILENT
-from webcars_cli.ranking.signals import HeldOut
+from webcars_cli.ranking.signals import Judged
 from webcars_cli.ranking.wording import WANTED
 from webcars_cli.settings import DEFAULT_BACKBONE, TrainSettings
 from webcars_cli.sources.truth import read_truth
 from webcars_cli.stages.embed import Embedder
+from webcars_cli.stages.scoring import ROUNDS_AFTER_HEADS
 from webcars_cli.store.workspace import open_workspace
 
 LISTS = (
@@ -36,7 +37,9 @@ SCORING = "webcars_cli.stages.scoring"
 
 def no_heads(scoring):
     labelled = scoring.evidence.labelled
-    return HeldOut(np.zeros((len(labelled.rows), labelled.categories), np.float32), None)
+    scoring.judged = Judged(np.zeros((len(labelled.rows), labelled.categories), np.float32), None)
+    scoring.evidence = replace(scoring.evidence, judged=scoring.judged)
+    scoring.belief = scoring._refined(scoring.belief.scores, ROUNDS_AFTER_HEADS)
 
 
 # What each row takes away: settings to change, and a part to switch off where no setting does.
@@ -46,7 +49,7 @@ ABLATIONS = {
     "No regulariser (RGT+AT)": ({"method": "rgt+at"}, contextlib.nullcontext()),
     "Nor attention (RGT)": ({"method": "rgt"}, contextlib.nullcontext()),
     "Nor grouping (AP)": ({"method": "ap"}, contextlib.nullcontext()),
-    "No head at all": ({}, patch(f"{SCORING}.Scoring._fit_folds", no_heads)),
+    "No head at all": ({}, patch(f"{SCORING}.Scoring.judge_by_heads", no_heads)),
     "Attention within each picture": ({"attention_over": "picture"}, contextlib.nullcontext()),
     "No unwanted phrases": ({"builtin_unwanted": False}, contextlib.nullcontext()),
     "No names or phrases": ({}, patch("webcars_cli.model.weights.TEXT_MODELS", ())),
@@ -77,12 +80,12 @@ def run_product(workspace, listing, settings, seeds):
     return figures, fmean(junk), f"{100 * fmean(accuracies):.1f}" if accuracies else "-"
 
 
-def run_peers(workspace, listing, backbone):
+def run_peers(workspace, listing, settings):
     """Keeping everything, cleanlab, and the name-only rule, on the product's own embeddings."""
-    embedder = Embedder(backbone, "auto", SILENT)
+    embedder = Embedder(settings, SILENT)
     with open_workspace(workspace) as opened:
         rows = list(opened.db.query("select * from manifest where role = 'train' order by category, origin"))
-        pooled = embedder.pictures(opened, [(row["sha256"], row["path"]) for row in rows]).pooled
+        pooled = np.float32(embedder.pictures(opened.root, [(row["sha256"], row["path"]) for row in rows]).pooled)
     names, labels = np.unique([row["category"] for row in rows], return_inverse=True)
     truth = {(judgement.category, judgement.origin): judgement.good for judgement in read_truth(listing)}
     verdicts = np.array([truth.get((row["category"], row["origin"]), np.nan) for row in rows], dtype=float)
@@ -111,7 +114,7 @@ def compare(data, workspaces, settings, seeds):
         if test_set.exists():
             webcars.import_pictures(workspace, test_set, "test")
         ours, junk, accuracy = run_product(workspace, listing, settings, seeds)
-        keep_all, *others = run_peers(workspace, listing, settings.backbone)
+        keep_all, *others = run_peers(workspace, listing, settings)
         print_row(f"`{name}`", keep_all, *others, ours, f"{100 * junk:.1f} / {100 * keep_all.wrong:.1f}", accuracy)
 
 
@@ -131,29 +134,26 @@ def ablate(data, workspaces, settings, seeds):
     print_figures("ImageNet negatives instead of mined ones", {}, NOT_MINING)
 
 
-def print_header(*titles):
-    print_row(*titles)
-    print("|" + "---|" * len(titles))
-
-
-def print_row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path, help="the folder that holds the lists")
-    parser.add_argument("--lists", nargs="+", default=LISTS, metavar="NAME")
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--backbone", default=DEFAULT_BACKBONE)
-    parser.add_argument("--ablation", action="store_true", help="take parts away instead of comparing with peers")
-    arguments = parser.parse_args()
+    options = parser(__doc__)
+    options.add_argument("data", type=Path, help="the folder that holds the lists")
+    options.add_argument("--lists", nargs="+", default=LISTS, metavar="NAME")
+    options.add_argument("--seeds", type=int, default=3)
+    options.add_argument("--backbone", default=DEFAULT_BACKBONE)
+    options.add_argument("--precision", default="fast")
+    options.add_argument("--ablation", action="store_true", help="take parts away instead of comparing with peers")
+    arguments = options.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         workspaces = {name: Path(scratch, name) for name in arguments.lists}
         for name, workspace in workspaces.items():
             webcars.import_pictures(workspace, arguments.data / f"{name}.csv")
         benchmark = ablate if arguments.ablation else compare
-        benchmark(arguments.data, workspaces, TrainSettings(backbone=arguments.backbone), arguments.seeds)
+        benchmark(
+            arguments.data,
+            workspaces,
+            TrainSettings(backbone=arguments.backbone, precision=arguments.precision),
+            arguments.seeds,
+        )
 
 
 if __name__ == "__main__":

@@ -20,8 +20,8 @@ def under_heat(path: Path, side: int, heat: np.ndarray) -> bytes:
     picture = _reduced(path, side)
     weights = np.asarray(Image.fromarray(heat.astype(np.float32)).resize(picture.size, Image.Resampling.BICUBIC))
     weights = weights.clip(0, 1)[..., None]
-    lit = np.asarray(picture.convert("L"))[..., None] * (0.25 + 0.75 * weights)
-    return _jpeg(Image.fromarray((lit + (_WARM - lit) * 0.6 * weights**2).astype(np.uint8)))
+    lit = np.asarray(picture.convert("L"))[..., None] * (0.45 + 0.55 * weights)
+    return _jpeg(Image.fromarray((lit + (_WARM - lit) * 0.7 * weights**1.5).astype(np.uint8)))
 
 
 def _reduced(path: Path, side: int) -> Image.Image:

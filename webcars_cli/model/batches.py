@@ -32,9 +32,13 @@ class Batches:
         self._examples = GroupSampler(lesson.labels, lesson.weights)
         self.examples = settings.step_groups
         regularised = settings.method.regularises and any(map(len, lesson.negatives))
-        self.negatives = math.ceil(self.examples / _GROUPS_PER_NEGATIVE) if regularised else 0
+        self.negatives = self.negative_groups(settings) if regularised else 0
         seen = settings.passes * np.count_nonzero(lesson.weights)
         self.steps_per_epoch = math.ceil(seen / (self.examples * settings.pictures_per_group))
+
+    @staticmethod
+    def negative_groups(settings: TrainSettings) -> int:
+        return math.ceil(settings.step_groups / _GROUPS_PER_NEGATIVE)
 
     def __call__(self, step: int) -> Batch:
         rng = np.random.default_rng([self._settings.seed, step])

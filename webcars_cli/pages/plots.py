@@ -42,7 +42,7 @@ def score_histogram(scores: np.ndarray, belongs: np.ndarray, threshold: float) -
     parts = [scores[belongs], scores[~belongs]]
     axes.hist(parts, bins, stacked=True, log=True, color=[KEPT, DROPPED], label=["belongs", "does not"])
     axes.axvline(threshold, color="black", linestyle="--", linewidth=1, label="the cut")
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
     return _png(figure)
 
 

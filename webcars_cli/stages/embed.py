@@ -61,7 +61,7 @@ class Embedder:
 
     def phrases(self, phrases: Sequence[str]) -> np.ndarray:
         cache = FeatureCache(self.backbone.text_recipe)
-        keys = [hashlib.sha256(phrase.encode()).hexdigest() for phrase in phrases]
+        keys = list(map(phrase_key, phrases))
         if missing := cache.missing(keys):
             texts = dict(zip(keys, phrases, strict=True))
             self._fill(cache, missing, (texts[key] for key in missing), self.backbone.read, "phrases")
@@ -85,6 +85,10 @@ class Embedder:
                 if done == len(keys) or time.monotonic() - saved_at > _SAVE_EVERY:
                     cache.add(keys[saved:done], np.stack(unsaved))
                     unsaved, saved, saved_at = [], done, time.monotonic()
+
+
+def phrase_key(phrase: str) -> str:
+    return hashlib.sha256(phrase.encode()).hexdigest()
 
 
 def _help_to_embed(settings: TrainSettings, root: Path, files: list[tuple[str, str]]) -> None:

@@ -21,7 +21,7 @@ _SIDE = 300
 
 
 def heat_maps(
-    workspace: Workspace, strips: list[list[Card]], folder: Path, device: str, progress: Progress
+    workspace: Workspace, rankings: list[list[Card]], folder: Path, device: str, progress: Progress
 ) -> tuple[str, list[tuple[str, list[Card]]]]:
     """Write the maps of some good and some bad pictures. Return a note, and the pictures under their titles."""
     trained = require_training(workspace.db)
@@ -29,8 +29,8 @@ def heat_maps(
         return "This model pools by plain averaging, so it has no attention to show.", []
     from .classifier import load_classifier  # loads torch
 
-    best = _in_turns([[card for card in strip if card.belongs] for strip in strips])
-    worst = _in_turns([[card for card in reversed(strip) if not card.belongs] for strip in strips])
+    best = _in_turns([[card for card in ranking if card.belongs] for ranking in rankings])
+    worst = _in_turns([[card for card in reversed(ranking) if not card.belongs] for ranking in rankings])
     paths = [gallery.stored_path(workspace.db, card.sha256) or "" for card in best + worst]
     if not paths:
         return "There are no pictures to show.", []
@@ -43,7 +43,10 @@ def heat_maps(
     for card, path, heat in zip(best + worst, paths, _as_heat(responses), strict=True):
         drawn = read_stored(workspace.root, partial(under_heat, side=_SIDE, heat=heat), path)
         (folder / "heat" / f"{card.sha256[:24]}.jpg").write_bytes(drawn)
-    note = "Warm places are where the model looks within a picture. A picture is darker the less it responds overall."
+    note = (
+        "Warm places are where the detector finds signs of a wanted picture, which may be the setting as much as the "
+        "subject. A picture is darker the less the detector responds to it."
+    )
     return note, [(title, cards) for title, cards in (("Best pictures", best), ("Worst pictures", worst)) if cards]
 
 

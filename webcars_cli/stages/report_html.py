@@ -62,7 +62,7 @@ def report_html(
         require_verdicts(opened, progress)
         quality = describe_quality(opened, truth, staging)
         categories = _categories(db, quality.by_category)
-        note, heat = heat_maps(opened, [[tile.card for tile in c.strip] for c in categories], staging, device, progress)
+        note, heat = heat_maps(opened, [[tile.card for tile in c.tiles] for c in categories], staging, device, progress)
         copies, confusions = _copies(db), gallery.confusions(db, _EXAMPLES)
         counted = manifest.fates(db)
         fates = sum((counts for (role, _), counts in counted.items() if role == Role.TRAIN), Counter[str]())

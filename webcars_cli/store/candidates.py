@@ -81,7 +81,7 @@ def unfetched(db: Database, role: Role, category: str) -> list[Waiting]:
     rows = db.execute(
         """select id, origin, failure from candidates
         where role = ? and category = ?
-            and sha256 is null and (failure is null or retryable) and instr(origin, '://')
+            and sha256 is null and (failure is null or retryable or failure = 'not-downloaded') and instr(origin, '://')
         order by failure not null, id""",
         [role, category],
     )
