@@ -24,6 +24,16 @@ class Session:
     workspace: Path = Path("webcars-data")
     as_json: bool = False
 
+    def __post_init__(self) -> None:
+        """sqlite-utils imports pandas and numpy if they are installed, which would double a quick command's time."""
+        hidden = [name for name in ("pandas", "numpy") if name not in sys.modules]
+        sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+        try:
+            import sqlite_utils  # noqa: F401
+        finally:
+            for name in hidden:
+                del sys.modules[name]
+
     @cached_property
     def progress(self) -> Progress:
         from .bars import terminal_progress

@@ -1,7 +1,6 @@
 """Finding copies: hashes and layouts propose pairs, and a longer hash or the frames themselves confirm them."""
 
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import faiss
@@ -20,7 +19,7 @@ SAME_DETAIL = 0.9  # the agreement that makes a copy
 SAME_DETAIL_AND_HASH = 0.6  # enough where the hashes agree as well
 _LEAST_LIKENESS = 0.68  # of layouts
 _LAYOUT_CANDIDATES = 2
-_EXACT_UP_TO = 30_000  # layouts; more are searched by clusters
+_EXACT_UP_TO = 10_000  # layouts; more are searched by clusters
 _TWIN_BITS, _TWIN_LIKENESS = 8, 0.995
 _ALIGNED_AT_ONCE = 64
 
@@ -34,10 +33,6 @@ class Proposals(NamedTuple):
 
     def where(self, chosen: np.ndarray | slice) -> "Proposals":
         return Proposals(*(column[chosen] for column in self))
-
-    def in_parts(self) -> Iterator["Proposals"]:
-        starts = range(0, len(self.query), _ALIGNED_AT_ONCE)
-        return (self.where(slice(start, start + _ALIGNED_AT_ONCE)) for start in starts)
 
     def first_of_each(self, keys: np.ndarray) -> "Proposals":
         """For each distinct key, the proposal at the least distance."""
@@ -69,6 +64,7 @@ class HashIndex:
         self._index.add(np.ascontiguousarray(hashes[:, :SHORT_BYTES]))
 
     def near(self, frames: np.ndarray, most_bits: int = CONFIRM_BITS) -> Proposals:
+        faiss.omp_set_num_threads(1)  # for this thread: callers run a block on each core
         views = view_hashes(frames).reshape(-1, HASH_BYTES)
         usable = np.flatnonzero(views.any(axis=1))
         # faiss leaves out the radius itself.
@@ -90,7 +86,7 @@ class FrameIndex:
         if len(keys) > _EXACT_UP_TO:
             cells = 2 * math.isqrt(len(keys))
             self._by_layout = faiss.index_factory(LAYOUT_VALUES, f"IVF{cells},Flat", faiss.METRIC_INNER_PRODUCT)
-            self._by_layout.cp.min_points_per_centroid, self._by_layout.nprobe = 1, 24
+            self._by_layout.cp.min_points_per_centroid, self._by_layout.nprobe = 1, 32
             self._by_layout.train(vectors[:: len(keys) // (40 * cells) + 1])
         self._by_layout.add(vectors)
 
@@ -107,8 +103,10 @@ class FrameIndex:
     def confirm(self, found: Proposals, queries: np.ndarray, targets: np.ndarray) -> set[tuple[int, int]]:
         """Given the frames of each proposal, the pairs of pictures that are copies, the earlier first."""
         queries = np.where(found.mirrored[:, None, None], queries[:, :, ::-1], queries)
-        needed = np.where(found.distance <= CONFIRM_BITS, SAME_DETAIL_AND_HASH, SAME_DETAIL)
-        same = found.where(agreement(targets, queries, found.zoom) >= needed)
+        agreed = np.zeros(len(queries))
+        for part in (slice(start, start + _ALIGNED_AT_ONCE) for start in range(0, len(queries), _ALIGNED_AT_ONCE)):
+            agreed[part] = agreement(targets[part], queries[part], found.zoom[part])
+        same = found.where(agreed >= np.where(found.distance <= CONFIRM_BITS, SAME_DETAIL_AND_HASH, SAME_DETAIL))
         return set(map(tuple, np.sort(self._owners[np.c_[same.query, same.target]]).tolist()))
 
     def _by_likeness(self, rows: np.ndarray) -> Proposals:

@@ -57,16 +57,19 @@ def dedupe_unchecked(workspace: Workspace, progress: Progress) -> None:
 
 def _dedupe(workspace: Workspace, named: list[Path], progress: Progress) -> None:
     # These load numpy and faiss, which a stage with nothing to check does not need.
+    from threadpoolctl import threadpool_limits
+
     from .pairing import hash_new, pair_new
     from .references import check_against, take_in
 
     db = workspace.db
-    for path in dict.fromkeys([*named, *_unread_references(db)]):
-        take_in(workspace, path, progress)
-    hash_new(workspace, progress)
-    pair_new(db, progress)
-    for reference in references.list_references(db):
-        check_against(workspace, reference, progress)
+    with threadpool_limits(1, "blas"):  # the work is shared out by blocks, and BLAS's own threads would only spin
+        for path in dict.fromkeys([*named, *_unread_references(db)]):
+            take_in(workspace, path, progress)
+        hash_new(workspace, progress)
+        pair_new(db, progress)
+        for reference in references.list_references(db):
+            check_against(workspace, reference, progress)
     if not _is_current(db):
         rows = list(_grouped(db))
         with db.atomic():

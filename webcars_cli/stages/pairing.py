@@ -8,19 +8,21 @@ from sqlite_utils import Database
 from ..imaging.fingerprint import SIDE, as_frames, fingerprint
 from ..imaging.matching import KEY, FrameIndex, are_twins, frame_keys
 from ..imaging.phash import SHORT_BYTES
-from ..parallel import in_blocks, map_ahead, map_on_all_cores
+from ..parallel import THREADS, in_blocks, map_ahead, map_on_all_cores
 from ..progress import Progress
 from ..store import fingerprints
 from ..store.files import read_stored
 from ..store.workspace import Workspace
 
 _TOGETHER = 512
+_MATCHED_TOGETHER = 128
 
 
 def hash_new(workspace: Workspace, progress: Progress) -> None:
     db, root, new = workspace.db, workspace.root, fingerprints.unhashed(workspace.db)
     found = map_on_all_cores(partial(read_stored, root, fingerprint), [path for _, path in new])
-    for block in in_blocks(zip(new, progress.track(found, "Hashing", len(new)), strict=True), _TOGETHER):
+    shown = progress.track(found, "Hashing", len(new))
+    for block in in_blocks(zip(new, shown, strict=True), _TOGETHER):
         keys = iter(frame_keys(as_frames(b"".join(value.frames for _, value in block))))
         with db.atomic():
             for (sha256, path), (frames, content_pixels) in block:
@@ -39,15 +41,15 @@ def pair_new(db: Database, progress: Progress) -> None:
         starts = zip(owners[rows].tolist(), (places[rows] * SIDE**2).tolist(), strict=True)
         return as_frames(b"".join(packed[owner][start : start + SIDE**2] for owner, start in starts))
 
-    new = np.flatnonzero(owners >= first)
-    if len(new):
-        index = FrameIndex(keys, owners)
+    if len(new := np.flatnonzero(owners >= first)):
+        index, blocks = FrameIndex(keys, owners), np.array_split(new, len(new) // _MATCHED_TOGETHER + 1)
+        # This thread reads the database, while the others search and align, a block each.
         with progress.task("Matching", int((places[new] == 0).sum())) as advance:
-            # Only this thread reads the database; the others search and align.
-            for rows in np.array_split(new, len(new) // _TOGETHER + 1):
-                proposed = index.propose(rows, frames(rows))
-                jobs = ((part, frames(part.query), frames(part.target)) for part in proposed.in_parts())
-                pairs = set().union(*map_ahead(lambda job: index.confirm(*job), jobs, ahead=8))
+            proposed = map_ahead(
+                lambda job: index.propose(*job), ((rows, frames(rows)) for rows in blocks), THREADS + 1
+            )
+            jobs = ((found, frames(found.query), frames(found.target)) for found in proposed)
+            for rows, pairs in zip(blocks, map_ahead(lambda job: index.confirm(*job), jobs, THREADS + 1), strict=True):
                 fingerprints.save_pairs(db, pairs, int(owners[rows[-1]]) - 1)
                 advance(int((places[rows] == 0).sum()))
     fingerprints.save_pairs(db, (), fingerprints.last_id(db))

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import InputError
 from ..imaging.fingerprint import as_frames, frames_or_nothing
 from ..imaging.phash import HASH_BYTES, RECIPE, target_hashes
-from ..parallel import in_blocks, map_on_all_cores
+from ..parallel import THREADS, in_blocks, map_ahead, map_on_all_cores
 from ..progress import Progress
 from ..sources.reference import Part, reference_parts
 from ..store import fingerprints, references
@@ -20,7 +20,7 @@ from ..store.references import Checked, Reference
 from ..store.workspace import Workspace
 
 _SAVED_TOGETHER = 1024  # pictures: the most that a kill can lose
-_CHECKED_TOGETHER = 256
+_CHECKED_TOGETHER = 128
 
 
 def take_in(workspace: Workspace, path: Path, progress: Progress) -> None:
@@ -65,11 +65,13 @@ def check_against(workspace: Workspace, reference: Reference, progress: Progress
         if done == last:
             return
         lookup = _Lookup(index)
+        blocks = fingerprints.frames_after(db, done, _CHECKED_TOGETHER)
         with progress.task("Checking the reference", last - done) as advance:
-            while block := fingerprints.frames_after(db, done, _CHECKED_TOGETHER):
-                references.save_matches(db, reference.path, lookup.matches(block), done, Checked(edition, block[-1][0]))
-                done = block[-1][0]
-                advance(len(block))
+            for through, found in map_ahead(lambda block: (block[-1][0], lookup.nearest(block)), blocks, THREADS + 1):
+                matches = [(number, lookup.name(target)) for number, target in found]
+                references.save_matches(db, reference.path, matches, done, Checked(edition, through))
+                advance(through - done)
+                done = through
 
 
 def _build(file: Path, parts: list[Part], progress: Progress) -> None:
@@ -109,13 +111,13 @@ class _Lookup:
         self._starts = np.cumsum([0, *(len(hashes) // HASH_BYTES for hashes in packed)])
         self._hashes = HashIndex(np.frombuffer(b"".join(packed), np.uint8).reshape(-1, HASH_BYTES))
 
-    def matches(self, pictures: list[tuple[int, bytes]]) -> list[tuple[int, str]]:
-        """Each picture's id with the name of its nearest match, if it has one."""
+    def nearest(self, pictures: list[tuple[int, bytes]]) -> list[tuple[int, int]]:
+        """Each picture's id with the place of its nearest match, if it has one."""
         owners = np.array([number for number, frames in pictures for _ in as_frames(frames)], int)
         found = self._hashes.near(as_frames(b"".join(frames for _, frames in pictures)))
         found = found.first_of_each(owners[found.query])
-        places = np.searchsorted(self._starts, found.target, side="right") - 1
-        return [
-            (int(owners[query]), self._index.names(self._blocks[place])[target - self._starts[place]])
-            for query, target, place in zip(found.query, found.target, places, strict=True)
-        ]
+        return list(zip(owners[found.query].tolist(), found.target.tolist(), strict=True))
+
+    def name(self, place: int) -> str:
+        block = np.searchsorted(self._starts, place, side="right") - 1
+        return self._index.names(self._blocks[block])[place - self._starts[block]]

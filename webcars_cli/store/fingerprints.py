@@ -44,8 +44,12 @@ def frames_of(db: Database, ids: list[int]) -> dict[int, bytes]:
     return dict(rows.fetchall())
 
 
-def frames_after(db: Database, after: int, count: int) -> list[tuple[int, bytes]]:
-    return db.execute("select id, pixels from frames where id > ? order by id limit ?", [after, count]).fetchall()
+def frames_after(db: Database, after: int, at_once: int) -> Iterator[list[tuple[int, bytes]]]:
+    """Blocks of (id, frames). Each is a query of its own, so that the caller can write between them."""
+    query = "select id, pixels from frames where id > ? order by id limit ?"
+    while block := db.execute(query, [after, at_once]).fetchall():
+        yield block
+        after = block[-1][0]
 
 
 def last_id(db: Database) -> int:
