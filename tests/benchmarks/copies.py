@@ -108,7 +108,7 @@ def recombined(frames, count, rng):
     cosines[0] /= 2**0.5
     spectra = (cosines @ frames.astype(np.float32) @ cosines.T).reshape(len(frames), -1)
     negative = (spectra < 0).mean(axis=0)
-    is_coarse = (np.add.outer(np.arange(24), np.arange(24)) <= 2).ravel()  # these signs stay together, as in the photo
+    is_coarse = (np.add.outer(np.arange(24), np.arange(24)) <= 9).ravel()  # these signs stay together, as in the photo
     for start in range(0, count, 4096):
         drawn = spectra[rng.integers(len(spectra), size=min(4096, count - start))]
         signs = np.where(rng.random(drawn.shape, np.float32) < negative, np.float32(-1), np.float32(1))
