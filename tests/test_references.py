@@ -14,7 +14,7 @@ import pytest
 from helpers import encode, query, scene, tar, write
 from pyarrow import parquet
 
-from webcars_cli import dedupe, import_pictures, status
+from webcars_cli import dedupe, import_pictures, rerank, status
 from webcars_cli.errors import InputError
 from webcars_cli.stages import references
 
@@ -123,6 +123,20 @@ def test_a_stopped_index_carries_on_and_is_not_taken_for_checked(crawled, tmp_pa
     hashed.limit = None
     assert dedupe(crawled).references[0].pictures == 6
     assert (len(hashed), found(crawled)) == (len(FILES) + 1, EXPECTED)
+
+
+def test_a_stop_between_indexing_and_checking_leaves_the_check_to_the_next_stage(
+    cleaned, judged, tmp_path, monkeypatch
+):
+    known = write(tmp_path / "known" / "a.jpg", (judged.parent / "house" / "0-1.jpg").read_bytes())
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(references, "check_against", None)
+        dedupe(cleaned, known.parent)
+    assert rerank(cleaned).dropped["in-reference"] == 1
+
+
+def test_an_index_can_be_built_before_there_is_a_crawl(workspace, tmp_path):
+    assert dedupe(workspace, flat_tar(tmp_path)).references[0].pictures == 6
 
 
 def test_an_index_serves_other_workspaces_and_people_without_the_pictures(crawled, tmp_path, hashed):

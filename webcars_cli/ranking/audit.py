@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, expit, ndtri, softmax
 
 _TAIL = 0.025
 _DRAWS = 200
-_BAND_EDGES = (0.05, 0.15, 0.3, 0.5, 0.75)  # shares of the pictures, from the lowest score
-_PRIOR_PICTURES = 0.25  # of each kind, in each band: small, because the top bands may well hold no bad picture
+_KNOTS = np.linspace(-2.5, 2.5, 6)  # of the scores' normal quantiles
+_BEND = 1.5  # logits by which the chance of being good may leave a straight line
 
 
 @dataclass(frozen=True)
@@ -39,22 +39,20 @@ def mean_average_precision(labels: np.ndarray, scores: np.ndarray, good: np.ndar
     """The MAP of all the pictures. `good` is 1 or 0 in the sample, and NaN elsewhere.
 
     A sample leaves most categories too few pictures to rank. So the others' verdicts are drawn many times,
-    from the sample's share of good pictures in their band of scores.
+    each time from another curve of chance against score that fits the sample.
     """
     order = np.lexsort((-scores, labels))
     labels, scores, good = labels[order], scores[order], good[order]
     known = ~np.isnan(good)
     if not 0 < good[known].sum() < known.sum():
         return None
-    bands = np.searchsorted(np.quantile(scores, _BAND_EDGES), scores)
-    goods, bads = (np.bincount(bands[good == value], minlength=len(_BAND_EDGES) + 1) for value in (1, 0))
+    curve, rng = _curve_basis(scores), np.random.default_rng(0)
     starts = np.flatnonzero(np.diff(labels, prepend=-1))
     sizes = np.diff(starts, append=len(labels))
     ranks = np.arange(1, len(labels) + 1) - np.repeat(starts, sizes)
-    rng, means = np.random.default_rng(0), []
-    for _ in range(_DRAWS):
-        chances = rng.beta(goods + _PRIOR_PICTURES, bads + _PRIOR_PICTURES)
-        drawn = np.where(known, good == 1, rng.random(len(good), np.float32) < chances[bands])
+    means = []
+    for weights in _likely_weights(curve[known], good[known], rng):
+        drawn = np.where(known, good == 1, rng.random(len(good), np.float32) < expit(curve @ weights))
         found = np.cumsum(drawn)
         found -= np.repeat(found[starts] - drawn[starts], sizes)
         totals = found[starts + sizes - 1]
@@ -64,3 +62,25 @@ def mean_average_precision(labels: np.ndarray, scores: np.ndarray, good: np.ndar
         return None
     value, low, high = np.quantile(means, [0.5, _TAIL, 1 - _TAIL]).tolist()
     return Estimate(value, low, high, int(known.sum()))
+
+
+def _curve_basis(scores: np.ndarray) -> np.ndarray:
+    """A level, a slope and a bump at each knot, scaled so that their weights have a standard normal prior."""
+    ordered = np.sort(scores)
+    places = np.searchsorted(ordered, scores) + np.searchsorted(ordered, scores, side="right")
+    quantiles = ndtri(places / (2 * len(scores)))[:, None]
+    bumps = _BEND * (1 - np.abs(quantiles - _KNOTS)).clip(min=0)
+    return np.hstack([np.full_like(quantiles, 5), 3 * quantiles, bumps]).astype(np.float32)
+
+
+def _likely_weights(basis: np.ndarray, good: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draws from the posterior of a logistic regression: its Gaussian approximation, resampled by importance."""
+    best = np.zeros(basis.shape[1])
+    for _ in range(20):
+        chances = expit(basis @ best)
+        precision = (basis.T * chances * (1 - chances)) @ basis + np.eye(len(best))
+        best += np.linalg.solve(precision, basis.T @ (good - chances) - best)
+    offsets = rng.standard_normal((10 * _DRAWS, len(best)))
+    drawn = best + 1.2 * offsets @ np.linalg.inv(np.linalg.cholesky(precision))
+    fits = -np.logaddexp(0, (1 - 2 * good) * (drawn @ basis.T)).sum(axis=1) - np.vecdot(drawn, drawn) / 2
+    return rng.choice(drawn, _DRAWS, p=softmax(fits + np.vecdot(offsets, offsets) / 2)).astype(np.float32)

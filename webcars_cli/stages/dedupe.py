@@ -41,11 +41,12 @@ def dedupe(
 
     The workspace remembers the references in `against` and WEBCARS_IMAGENET, until told to `forget` them.
     """
-    with open_workspace(workspace) as opened:
+    named = [path.resolve() for path in as_paths(against)]
+    with open_workspace(workspace, create=any(path.exists() for path in named)) as opened:  # to index before a crawl
         for path in as_paths(forget):
             if not references.forget_reference(opened.db, str(path.resolve())):
                 raise InputError(f"{path} is not one of this workspace's references. `webcars status` lists them.")
-        _dedupe(opened, [path.resolve() for path in as_paths(against)], progress)
+        _dedupe(opened, named, progress)
         return _summary(opened.db)
 
 

@@ -17,6 +17,7 @@ from ..sources.reference import Part, reference_parts
 from ..store import fingerprints, references
 from ..store.reference_index import ReferenceIndex, index_file_for, reading_index, writing_index
 from ..store.references import Checked, Reference
+from ..store.runs import revise
 from ..store.workspace import Workspace
 
 _SAVED_TOGETHER = 1024  # pictures: the most that a kill can lose
@@ -33,10 +34,10 @@ def take_in(workspace: Workspace, path: Path, progress: Progress) -> None:
         if parts:
             references.save_reference(db, reference)  # from now on nothing passes for checked until the index is whole
             _build(file, parts, progress)
-        pictures = 0
+        pictures, edition = 0, None
         if parts or (file.is_file() and (file == path or not is_new)):
             with reading_index(file, RECIPE) as index:
-                pictures = index.count_pictures()
+                pictures, edition = index.count_pictures(), index.about("edition")
         if not pictures:
             raise InputError(
                 f"The reference {path} is not a folder with pictures in it, an archive of them, or an index."
@@ -46,7 +47,10 @@ def take_in(workspace: Workspace, path: Path, progress: Progress) -> None:
         if is_new:
             references.forget_reference(db, reference.path)
         raise
-    references.save_reference(db, replace(reference, pictures=pictures, complete=True))
+    with db.atomic():
+        references.save_reference(db, replace(reference, pictures=pictures, complete=True))
+        if references.checked(db, reference.path).edition != edition:
+            revise(db, "references")  # so that a stop before the check leaves it still to do
 
 
 def check_against(workspace: Workspace, reference: Reference, progress: Progress) -> None:

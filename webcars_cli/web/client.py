@@ -3,6 +3,7 @@
 import asyncio
 import random
 from collections.abc import Awaitable, Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -147,6 +148,8 @@ def describe(reply: Reply) -> str:
 def open_client(settings: WebSettings) -> Iterator[WebClient]:
     routes = Routes()
     with start_blocking_portal() as portal:
+        # Names are looked up in threads, and the usual handful would let a few dead ones hold up the rest.
+        portal.call(lambda: asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(settings.connections)))
         try:
             yield WebClient(settings, routes, portal)
         finally:
