@@ -52,6 +52,21 @@ def test_importing_again_adds_nothing_and_loses_nothing(workspace, tmp_path):
     assert reasons(workspace) == {"a.jpg": "unscored", "late.jpg": "unscored"}
 
 
+def test_files_read_in_other_processes_keep_their_reasons_and_are_not_read_twice(workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr("webcars_cli.parallel.WORTH_PROCESSES", 1)
+    for name, data in {"a.jpg": jpeg(1), "half.jpg": jpeg(2)[:1200], "b.jpg": jpeg(3)}.items():
+        write(tmp_path / "fox" / name, data)
+    (failure,) = import_pictures(workspace, tmp_path / "fox").failures
+    assert (failure.reason, "truncated" in failure.example) == ("corrupt", True)
+    write(tmp_path / "fox" / "b.jpg", jpeg(4))
+    read = []
+    monkeypatch.setattr(
+        "webcars_cli.stages.ingest.map_on_all_cores", lambda work, files: (read.append(f) or work(f) for f in files)
+    )
+    import_pictures(workspace, tmp_path / "fox")
+    assert [path.rsplit("/", 1)[1] for path in read] == ["b.jpg", "half.jpg"]
+
+
 def test_a_workspace_inside_the_folder_is_not_imported(tmp_path):
     write(tmp_path / "fox" / "a.jpg", jpeg(1))
     import_pictures(tmp_path / "webcars-data", tmp_path)

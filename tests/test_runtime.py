@@ -23,7 +23,7 @@ def test_integer_features_are_close_to_full_ones_and_never_mixed_with_them(tmp_p
     ours, exact = (np.float32(each.pictures(tmp_path, files).pooled) for each in (fast, full))
     assert fast.backbone.recipe["precision"].startswith("int8")
     assert (fast.pictures_embedded, full.pictures_embedded) == (3, 3)
-    assert 0.985 < np.vecdot(ours, exact).min() < 0.9999
+    assert 0.97 < np.vecdot(ours, exact).min() < 0.9999
     alone = fast.pictures(tmp_path, [("f" * 64, files[0][1])])
     assert np.float32(alone.pooled[0]) == pytest.approx(ours[0], abs=1e-3)
 

@@ -35,8 +35,8 @@ TIMED = """
 import sys, time, webcars_cli as api
 from webcars_cli.__main__ import main
 name, file = sys.argv.pop(1), sys.argv.pop(1)
-function = getattr(api, name)
 def timed(*arguments, **options):
+    function = api.__getattr__(name)
     started = time.perf_counter()
     result = function(*arguments, **options)
     open(file, "w").write(str(time.perf_counter() - started))

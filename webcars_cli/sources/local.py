@@ -40,18 +40,20 @@ def file_stamp(path: str) -> str | None:
 def walk_files(folder: Path, *, skip: Path) -> Iterator[tuple[str, list[str]]]:
     """Each directory under `folder` with its files' names, in a fixed order, less hidden ones and the folder `skip`."""
     visited = {skip.resolve()}
-    for directory, subfolders, names in os.walk(folder, followlinks=True):
+    for directory, subfolders, _ in os.walk(folder, followlinks=True):
         if (real := Path(directory).resolve()) in visited:
             subfolders.clear()
             continue
         visited.add(real)
         subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
-        yield directory, sorted(name for name in names if not name.startswith("."))
+        with os.scandir(directory) as entries:  # unlike the walk's names, these know a file from a dangling link
+            names = sorted(entry.name for entry in entries if entry.is_file() and not entry.name.startswith("."))
+        yield directory, names
 
 
 def pictures_among(directory: str, names: list[str]) -> list[str]:
     paths = (directory + os.sep + name for name in names)
-    return [path for path in paths if os.path.isfile(path) and looks_like_picture(path)]
+    return [path for path in paths if looks_like_picture(path)]
 
 
 def walk_pictures(folder: Path, *, skip: Path) -> Iterator[Path]:
@@ -121,4 +123,4 @@ def _resolved(folder: Path) -> Path:
 
 
 def _is_text(name: str) -> bool:
-    return not re.search("[\ud800-\udfff]", name)
+    return name.isascii() or not re.search("[\ud800-\udfff]", name)

@@ -1,7 +1,6 @@
 """A reference, such as ImageNet, as a list of parts that can each be read on its own."""
 
 import hashlib
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -35,7 +34,7 @@ def reference_parts(reference: Path, *, skip: Path) -> Iterator[Part]:
         yield _archive(reference, reference.parent)
     for directory, names in walk_files(reference, skip=skip):
         folder = Path(directory)
-        archives = [name for name in names if is_archive(name) and os.path.isfile(folder / name)]
+        archives = [name for name in names if is_archive(name)]
         yield from (_archive(folder / name, reference) for name in archives)
         if loose := pictures_among(directory, [name for name in names if name not in archives]):
             stamps = [file_stamp(path) or "0:" for path in loose]

@@ -1,6 +1,7 @@
 """Pictures stored under their hash."""
 
 import hashlib
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,3 +39,7 @@ def store_image(root: Path, data: bytes, info: PictureInfo) -> StoredImage:
         with atomic_path(path) as partial:
             partial.write_bytes(data)
     return StoredImage(sha256, relative, info)
+
+
+def count_files(root: Path) -> int:
+    return sum(len(names) for _, _, names in os.walk(root / "images"))
