@@ -13,8 +13,8 @@ from PIL import Image
 from torchvision.datasets import ImageFolder
 
 from webcars_cli import ExportSettings, RerankSettings, export_clean, import_pictures, rerank
+from webcars_cli.choices import Format
 from webcars_cli.ranking.splitting import families, for_validation
-from webcars_cli.settings import Format
 
 
 def labelled(pairs):

@@ -17,9 +17,9 @@ from helpers import draw_folders, free_port, jpeg, query, write
 from safetensors.torch import load_file
 
 import webcars_cli as api
+from webcars_cli.choices import Method
 from webcars_cli.errors import ModelError, NotReadyError
 from webcars_cli.model.tunable import Tunable, crop_and_flip
-from webcars_cli.settings import Method
 from webcars_cli.stages import trials
 
 TUNED = api.TrainSettings(backbone=SMALL_BACKBONE, finetune=True, image_size=64, epochs=3, step_groups=4)

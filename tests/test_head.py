@@ -5,8 +5,8 @@ import math
 import pytest
 import torch
 
+from webcars_cli.choices import AttentionOver
 from webcars_cli.model.head import Head, attention, pool, regulariser
-from webcars_cli.settings import AttentionOver
 
 
 def scores_giving(strengths):

@@ -61,7 +61,7 @@ def test_files_read_in_other_processes_keep_their_reasons_and_are_not_read_twice
     write(tmp_path / "fox" / "b.jpg", jpeg(4))
     read = []
     monkeypatch.setattr(
-        "webcars_cli.stages.ingest.map_on_all_cores", lambda work, files: (read.append(f) or work(f) for f in files)
+        "webcars_cli.stages.copying.map_on_all_cores", lambda work, files: (read.append(f) or work(f) for f in files)
     )
     import_pictures(workspace, tmp_path / "fox")
     assert [path.rsplit("/", 1)[1] for path in read] == ["b.jpg", "half.jpg"]

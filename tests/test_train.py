@@ -17,11 +17,11 @@ from webcars_cli import (
     status,
     train,
 )
+from webcars_cli.choices import Method
 from webcars_cli.errors import InputError, ModelError, NotReadyError
 from webcars_cli.model.networks import TimmNetwork
 from webcars_cli.model.weights import find_weights
 from webcars_cli.progress import SILENT
-from webcars_cli.settings import Method
 
 SMALL = TrainSettings(backbone=SMALL_BACKBONE)
 SUBJECTS = {"car": 12, "house": 12, "tree": 12}

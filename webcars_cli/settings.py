@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any
 
+from .choices import AttentionOver, Format, Method, Optimiser, Precision, Preset, RankBy, Role, choose
 from .errors import InputError
 from .licenses import allowed_codes, license_code
 
@@ -15,82 +15,6 @@ MAX_GROUP_SIZE = 32
 MAX_EPOCHS = 1_000
 REVIEW_PORT = 8431
 MAX_SEED = 2**32 - 1
-
-Choice = TypeVar("Choice", bound=StrEnum)
-
-
-class Role(StrEnum):
-    TRAIN = "train"
-    TEST = "test"
-    NEGATIVE = "negative"
-
-
-class Method(StrEnum):
-    """The paper's six variants: average pooling, random grouping, attention and the regulariser."""
-
-    AP = "ap"
-    RGT = "rgt"
-    AP_AT = "ap+at"
-    RGT_AT = "rgt+at"
-    AP_AT_R = "ap+at+r"
-    RGT_AT_R = "rgt+at+r"
-
-    @property
-    def groups(self) -> bool:
-        return self.startswith("rgt")
-
-    @property
-    def attends(self) -> bool:
-        return "+at" in self
-
-    @property
-    def regularises(self) -> bool:
-        return self.endswith("+r")
-
-
-class AttentionOver(StrEnum):
-    """What the attention weights sum to one over. The paper has `picture`."""
-
-    PICTURE = "picture"
-    GROUP = "group"
-
-
-class Optimiser(StrEnum):
-    ADAMW = "adamw"  # with a warm-up and a cosine decay
-    SGD = "sgd"  # the paper's: Nesterov, and a tenth of the rate after half the epochs
-
-
-class Precision(StrEnum):
-    FAST = "fast"  # the quickest that the device has
-    FULL = "full"
-
-
-class Preset(StrEnum):
-    PAPER = "paper"
-
-
-class Purpose(StrEnum):
-    REVIEW = "review"  # corrects the manifest and teaches the model
-    AUDIT = "audit"  # only measures
-
-
-class Format(StrEnum):
-    FOLDER = "folder"
-    CSV = "csv"
-    PARQUET = "parquet"
-    WEBDATASET = "webdataset"
-
-
-class RankBy(StrEnum):
-    SCORE = "score"
-    CLASS_SCORE = "class-score"
-
-
-def choose(options: type[Choice], value: str) -> Choice:
-    """Let Python callers pass the same words as the command line."""
-    if value not in tuple(options):
-        raise InputError(f"'{value}' is not one of: {', '.join(options)}.")
-    return options(value)
 
 
 def _several(given: Sequence[str] | None) -> tuple[str, ...]:

@@ -17,8 +17,8 @@ from tools import parser, print_header, print_row
 from helpers import query
 
 import webcars_cli as api
+from webcars_cli.choices import Purpose
 from webcars_cli.ranking.metrics import precision_by_category
-from webcars_cli.settings import Purpose
 from webcars_cli.sources.truth import read_truth
 from webcars_cli.stages.auditing import measure_audit
 from webcars_cli.stages.desk import START, Desk

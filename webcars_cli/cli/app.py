@@ -9,15 +9,8 @@ from typer import Argument, Option
 
 import webcars_cli as api
 
-from ..settings import (
-    CrawlSettings,
-    ExperimentSettings,
-    ExportSettings,
-    RerankSettings,
-    Role,
-    TrainSettings,
-    WebSettings,
-)
+from ..choices import Role
+from ..settings import CrawlSettings, ExperimentSettings, ExportSettings, RerankSettings, TrainSettings, WebSettings
 from . import options as opt
 from .binding import with_flags
 from .session import DemoSession, Session

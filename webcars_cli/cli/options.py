@@ -5,21 +5,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from ..settings import (
-    AttentionOver,
-    CrawlSettings,
-    ExperimentSettings,
-    ExportSettings,
-    Format,
-    Method,
-    Optimiser,
-    Precision,
-    Preset,
-    RankBy,
-    RerankSettings,
-    TrainSettings,
-    WebSettings,
-)
+from ..choices import AttentionOver, Format, Method, Optimiser, Precision, Preset, RankBy
+from ..settings import CrawlSettings, ExperimentSettings, ExportSettings, RerankSettings, TrainSettings, WebSettings
 from .binding import FlagGroup
 from .session import DemoSession, Session
 

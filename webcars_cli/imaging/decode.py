@@ -66,7 +66,7 @@ def decode_small(source: bytes | Path, at_least: int) -> tuple[Image.Image, str,
         extension = EXTENSIONS.get(image.format or "", "jpg")  # MPO is a JPEG with more frames
         drafted = image.draft("L", (at_least, at_least))
         if drafted and plain:
-            # A reduced JPEG is rounded up to whole pixels; what hangs over the edge is dropped where that is most.
+            # A reduced JPEG is rounded up to whole pixels, so its last ones may be mostly padding.
             return image.crop(tuple(map(round, drafted[1]))), extension, size, plain  # type: ignore[arg-type]
         return _as_shown(image, None).convert("L"), extension, size, plain
 

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..choices import Precision
 from ..errors import ModelError
 from ..parallel import THREADS
 from ..progress import Progress
 from ..records import Features
-from ..settings import Precision
 from .device import fastest_precision
 from .networks import Network, TransformersNetwork, load_network
 from .runtime import IntegerNetwork, integer_precision

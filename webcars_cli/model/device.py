@@ -4,8 +4,8 @@ import os
 
 import torch
 
+from ..choices import Precision
 from ..errors import ModelError
-from ..settings import Precision
 
 
 def choose_device(name: str) -> torch.device:

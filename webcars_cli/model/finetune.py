@@ -10,11 +10,12 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.nn import functional
 
+from ..choices import Optimiser
 from ..errors import ModelError
 from ..parallel import map_ahead
 from ..progress import Progress
 from ..records import Epoch
-from ..settings import Optimiser, TrainSettings
+from ..settings import TrainSettings
 from . import team
 from .batches import NEGATIVE, Batch, Batches
 from .checkpoint import load_checkpoint, save_checkpoint

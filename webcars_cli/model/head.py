@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..settings import AttentionOver
+from ..choices import AttentionOver
 
 EPSILON = 0.1
 REGULARISER_WEIGHT = 0.1

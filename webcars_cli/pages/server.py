@@ -11,8 +11,8 @@ from typing import Any, Protocol
 from flask import Flask, Response, abort, render_template, request
 from werkzeug.serving import make_server
 
+from ..choices import Purpose
 from ..errors import InputError, WebcarsError
-from ..settings import Purpose
 
 VIEWS = ("doubtful", "kept", "dropped", "marked")
 _SIDES = {"small": 420, "large": 1400}

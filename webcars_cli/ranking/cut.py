@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ..choices import RankBy
 from ..records import VOID, Entry, Score, Verdict
-from ..settings import RankBy, RerankSettings
+from ..settings import RerankSettings
 
 CONFIDENT = 0.9  # the least probability at which a misfiled picture is moved
 

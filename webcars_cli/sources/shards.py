@@ -6,10 +6,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from ..choices import Role
 from ..errors import InputError, Rejected
 from ..imaging.decode import named_as_picture
 from ..records import Candidate
-from ..settings import Role
 from .archives import TARS, Member, members
 from .tables import category_name, cells_of, parquet_records
 

@@ -96,7 +96,7 @@ def load_rows(path: Path) -> list[Row] | None:
     if path.suffix.lower() == ".parquet":
         return _from_records(enumerate(parquet_records(path), 1), path)
     text = read_text(path)
-    if re.match(r'\s*(\[\s*)?\{\s*"', text):
+    if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\[\s*)?\{\s*"', text):
         return _from_records(_json_records(text, path), path)
     return parse_table(text, path)
 

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
+from ..choices import Purpose
 from ..errors import InputError
-from ..settings import Purpose
 from .local import ORIGIN_COLUMNS, is_url, row_origin
 from .tables import Row, known_spelling, read_table
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from sqlite_utils import Database
 
+from ..choices import Purpose
 from ..ranking.audit import Estimate, mean_average_precision, share
-from ..settings import Purpose
 from ..store import gallery
 from ..store.gallery import Card
 from ..store.marks import current_marks

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from sqlite_utils import Database
 
+from ..choices import Role
 from ..errors import NotReadyError, SourceError
 from ..progress import SILENT, Progress
 from ..records import OPENVERSE_NOTICE, Category
-from ..settings import CrawlSettings, Role
+from ..settings import CrawlSettings
 from ..sources.categories import Names, as_list, read_categories
 from ..sources.registry import open_sources
 from ..store import candidates, tallies

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
+from ..choices import Role
 from ..errors import InputError
 from ..imaging.grouping import choose_leaders, neighbours_of
 from ..progress import SILENT, Progress
-from ..settings import Role
 from ..store import candidates, copies, fingerprints, references
 from ..store.references import Reference
 from ..store.runs import last_run, ran_with, record_run, revisions

@@ -7,11 +7,11 @@ from typing import Any
 
 from sqlite_utils import Database
 
+from ..choices import Purpose
 from ..errors import InputError
 from ..imaging.thumbnails import thumbnail
 from ..ranking.cut import decide
 from ..records import Mark
-from ..settings import Purpose
 from ..store import candidates, gallery, marks, verdicts
 from ..store.files import read_stored
 from ..store.gallery import Card

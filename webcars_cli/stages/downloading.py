@@ -7,11 +7,12 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import zip_longest
 
+from ..choices import Role
 from ..errors import MissingContactError
 from ..imaging.decode import MAX_BYTES
 from ..parallel import THREADS
 from ..progress import Progress
-from ..settings import Role, WebSettings
+from ..settings import WebSettings
 from ..store import candidates
 from ..store.workspace import Location, Workspace, open_workspace, workspace_exists
 from ..web.client import WebClient

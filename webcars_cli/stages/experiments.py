@@ -8,9 +8,10 @@ from pathlib import Path
 from statistics import fmean
 
 from ..atomic import atomic_path
+from ..choices import Method
 from ..progress import SILENT, Progress
 from ..records import as_json
-from ..settings import ExperimentSettings, Method, TrainSettings
+from ..settings import ExperimentSettings, TrainSettings
 from ..store.runs import record_run, results_by_settings, revisions
 from ..store.workspace import Location, open_workspace
 from .dedupe import dedupe_unchecked

@@ -9,12 +9,13 @@ from typing import Any
 from PIL import Image, ImageOps
 from sqlite_utils import Database
 
+from ..choices import Format
 from ..errors import Rejected
 from ..imaging.decode import open_picture, read_capped
 from ..parallel import map_ahead
 from ..progress import SILENT, Progress
 from ..ranking.splitting import families, for_validation
-from ..settings import ExportSettings, Format
+from ..settings import ExportSettings
 from ..store import candidates, fingerprints, manifest
 from ..store.csv_file import writing_csv
 from ..store.export_folder import folder_names, output_folder, replacing

@@ -8,9 +8,10 @@ from typing import Any
 from sqlite_utils import Database
 
 from .. import __version__
+from ..choices import Purpose, Role
 from ..pages.rendering import render
 from ..records import OPENVERSE_NOTICE
-from ..settings import ExportSettings, Purpose, Role
+from ..settings import ExportSettings
 from ..store import candidates, manifest, marks, references
 from ..store.runs import require_training
 from .auditing import audited, measure_audit

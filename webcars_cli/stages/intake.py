@@ -5,10 +5,10 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
+from ..choices import Role
 from ..errors import Rejected
 from ..imaging.glance import count_distinct, inspect_picture
 from ..records import Plan
-from ..settings import Role
 from ..store import candidates, tallies
 from ..store.files import StoredImage, store_image
 from ..store.tallies import Failure

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 from sqlite_utils import Database
 
+from ..choices import Purpose
 from ..errors import InputError
 from ..model.sampling import Lesson
 from ..progress import Progress
 from ..ranking.labelled import Labelled
 from ..records import Category, Epoch
-from ..settings import Purpose, TrainSettings
+from ..settings import TrainSettings
 from ..store import candidates, scores
 from ..store.marks import current_marks
 from ..store.scores import Photo

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..atomic import atomic_path
+from ..choices import Purpose
 from ..errors import InputError
 from ..progress import SILENT, Progress
-from ..settings import Purpose
 from ..sources.tables import known_spelling
 from ..sources.truth import match_pictures, read_truth
 from ..store import candidates, marks, verdicts

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from statistics import fmean
 
+from ..choices import Role
 from ..errors import NotReadyError
 from ..imaging.grouping import neighbours_of
 from ..progress import SILENT, Progress
-from ..settings import Role
 from ..sources.tables import known_spelling
 from ..store import candidates, copies, fingerprints
 from ..store.runs import record_run, require_training

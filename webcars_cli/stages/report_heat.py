@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from ..choices import Method
 from ..errors import ModelError, NotReadyError
 from ..imaging.thumbnails import under_heat
 from ..progress import Progress
-from ..settings import Method
 from ..store import gallery
 from ..store.files import read_stored
 from ..store.gallery import Card

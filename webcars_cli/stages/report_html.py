@@ -8,12 +8,12 @@ from typing import Any
 
 from sqlite_utils import Database
 
+from ..choices import Role
 from ..imaging.thumbnails import thumbnail
 from ..pages.layout import Tile, funnel, tiles
 from ..pages.rendering import render, stylesheet
 from ..parallel import map_on_all_cores
 from ..progress import SILENT, Progress
-from ..settings import Role
 from ..store import gallery, manifest, references, tallies
 from ..store.export_folder import output_folder, replacing
 from ..store.files import read_stored

@@ -6,9 +6,10 @@ from statistics import fmean
 
 import numpy as np
 
+from ..choices import Purpose
 from ..progress import SILENT, Progress
 from ..ranking.metrics import precision_by_category
-from ..settings import MAX_SEED, Purpose, require_between
+from ..settings import MAX_SEED, require_between
 from ..sources.truth import match_pictures, read_truth
 from ..store import candidates, manifest
 from ..store.marks import count_marks

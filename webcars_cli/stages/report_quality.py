@@ -27,7 +27,8 @@ class Quality:
 def describe_quality(workspace: Workspace, truth: Location | None, folder: Path) -> Quality:
     db, threshold = workspace.db, last_cut(workspace.db).threshold
     scores = np.array([score for _, _, score in gallery.every_score(db)])
-    headlines = [(f"{1 - scores.mean():.0%}", "junk, by the model's estimate")] if len(scores) else []
+    cut = last_run(db, "rerank")
+    headlines = [(f"{cut.result['junk_share']:.0%}", "junk, by the model's estimate")] if cut else []
     curve, curve_title = (scores, scores), "Precision and recall, as the model expects them"
     note, by_category = f"MAP has not been measured. {_ADVICE}", {}
     if measured := measure_by_people(workspace, truth):

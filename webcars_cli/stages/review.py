@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from ..choices import Purpose
 from ..pages.server import serving
-from ..settings import REVIEW_PORT, Purpose, require_between
+from ..settings import REVIEW_PORT, require_between
 from ..store.workspace import Location, open_workspace
 from .desk import Desk
 from .rerank import require_current

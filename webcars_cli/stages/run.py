@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 import webcars_cli as api
 
+from ..choices import Role
 from ..errors import InputError
 from ..progress import SILENT, Progress
 from ..records import Category
-from ..settings import CrawlSettings, ExportSettings, RerankSettings, Role, TrainSettings
+from ..settings import CrawlSettings, ExportSettings, RerankSettings, TrainSettings
 from ..sources.categories import Names, as_list
 from ..sources.local import holds_pictures
 from ..store import verdicts

@@ -8,7 +8,8 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from ..settings import ExportSettings, RerankSettings, Role, TrainSettings
+from ..choices import Role
+from ..settings import ExportSettings, RerankSettings, TrainSettings
 from ..store import candidates, manifest, scores, verdicts
 from ..store.references import Reference, list_references
 from ..store.runs import last_settings, ran_since, revisions

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..atomic import atomic_path
+from ..choices import Method, Role
 from ..errors import InputError, NotReadyError
 from ..progress import SILENT, Progress
 from ..ranking.scores import doubts, warnings
 from ..records import VOID, Epoch, Score
-from ..settings import Method, Role, TrainSettings
+from ..settings import TrainSettings
 from ..store import candidates, scores
 from ..store.runs import record_run, training_inputs
 from ..store.scores import Photo

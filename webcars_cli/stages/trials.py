@@ -6,6 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
+from ..choices import Role
 from ..errors import NotReadyError
 from ..model.sampling import Lesson
 from ..progress import Progress
@@ -13,7 +14,7 @@ from ..ranking.metrics import precision_by_category
 from ..ranking.planting import plant_noise
 from ..ranking.signals import Judged
 from ..records import Outputs
-from ..settings import Role, TrainSettings
+from ..settings import TrainSettings
 from ..sources.tables import known_spelling
 from ..store import candidates, scores
 from ..store.workspace import Workspace

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
+from ..choices import Role
 from ..errors import Rejected
 from ..records import Candidate, Category
-from ..settings import Role
 from .files import StoredImage
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from ..settings import Role
+from ..choices import Role
 from .runs import revise
 from .tallies import IS_PLACEHOLDER
 

@@ -8,8 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..choices import Format
 from ..parallel import in_blocks
-from ..settings import Format
 from .csv_file import writing_csv
 
 SHARD_BYTES = 500 * 2**20

@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlite_utils import Database
 
+from ..choices import Purpose
 from ..records import Mark
-from ..settings import Purpose
 from .copies import in_group
 
 NewMark = tuple[Purpose, str, str, bool | None, str | None]  # purpose, category, sha256, whether good, moved to

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlite_utils import Database
 
-from ..settings import Role
+from ..choices import Role
 
 # Bytes that many URLs lead to, or a few if the picture is mostly one colour, are an "image removed" notice.
 IS_PLACEHOLDER = """(

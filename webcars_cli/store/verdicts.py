@@ -5,8 +5,8 @@ from sys import intern
 
 from sqlite_utils import Database
 
+from ..choices import Purpose
 from ..records import Entry, Score, Verdict, as_json
-from ..settings import Purpose
 from .copies import in_group
 from .marks import current_marks
 from .runs import revisions
