@@ -108,14 +108,25 @@ def run_peers(workspace, listing, settings):
 
 
 def compare(data, workspaces, settings, seeds):
-    print_header("List", "Keep all", "cleanlab", "Name only", "webcars", "Junk %, estimated / true", "Accuracy %")
+    def verdicts(workspace):
+        with open_workspace(workspace) as opened:
+            return np.array(opened.db.execute("select belongs from verdicts order by candidate_id").fetchall())
+
+    print_header(
+        *("List", "Keep all", "cleanlab", "Name only", "webcars", "In float32", "Same verdict %"),
+        *("Junk %, estimated / true", "Accuracy %"),
+    )
     for name, workspace in workspaces.items():
         listing, test_set = data / f"{name}.csv", (data / name).with_name("test.csv")
         if test_set.exists():
             webcars.import_pictures(workspace, test_set, "test")
+        full, *_ = run_product(workspace, listing, replace(settings, precision="full"), seeds)
+        full_verdicts = verdicts(workspace)
         ours, junk, accuracy = run_product(workspace, listing, settings, seeds)
+        same = f"{100 * np.mean(verdicts(workspace) == full_verdicts):.1f}"
         keep_all, *others = run_peers(workspace, listing, settings)
-        print_row(f"`{name}`", keep_all, *others, ours, f"{100 * junk:.1f} / {100 * keep_all.wrong:.1f}", accuracy)
+        junk_shares = f"{100 * junk:.1f} / {100 * keep_all.wrong:.1f}"
+        print_row(f"`{name}`", keep_all, *others, ours, full, same, junk_shares, accuracy)
 
 
 def ablate(data, workspaces, settings, seeds):
