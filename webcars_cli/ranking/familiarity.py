@@ -10,6 +10,7 @@ from .labelled import Closeness, Labelled
 from .signals import LEAST_DISTANCE_SPREAD, log_distances
 
 STRANGE = 3.0  # spreads from the usual, beyond which a picture is none of the categories
+LEAST_STRANGE = 2.0  # enough, for distance, where 99% of the pictures that belong are nearer
 _LEAST_RESPONSE_SPREAD = 0.2
 
 
@@ -34,8 +35,10 @@ def fit_familiarity(outputs: Outputs, labelled: Labelled, weights: np.ndarray, *
     distances, responses = log_distances(closeness.to(labelled.labels)), outputs.u.max(axis=1)
     distance_spread = max(labelled.spread(distances, weights), LEAST_DISTANCE_SPREAD)
     response_spread = max(labelled.spread(responses, weights), _LEAST_RESPONSE_SPREAD) if detects else np.inf
+    usual = labelled.medians(distances, weights)
+    nearly_all = np.quantile(distances - usual[labelled.labels], 0.99, weights=weights**4, method="inverted_cdf")
     return Familiarity(
         centres,
-        labelled.medians(distances, weights) + STRANGE * distance_spread,
+        usual + np.clip(nearly_all, LEAST_STRANGE * distance_spread, STRANGE * distance_spread),
         labelled.medians(responses, weights) - STRANGE * response_spread,
     )
