@@ -36,8 +36,8 @@ def import_pictures(
         offered, unfiled = read_folder(path, skip=workspace_root(workspace), need_category=role != Role.NEGATIVE)
     elif not shards:
         offered, descriptions = read_listing(path)
-    files = [candidate for candidate in offered if not is_url(candidate.origin)]
-    urls = [candidate for candidate in offered if is_url(candidate.origin)]
+    urls = [candidate for candidate in offered if "://" in candidate.origin and is_url(candidate.origin)]
+    files = [candidate for candidate in offered if not is_url(candidate.origin)] if urls else offered
     names = list(dict.fromkeys(candidate.category for candidate in offered))
     if urls:
         from .downloading import with_contact  # the web's libraries take a while to load
