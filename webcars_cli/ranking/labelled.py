@@ -7,7 +7,7 @@ from scipy import sparse
 
 from .blocks import blocks, paired_dots, widened
 
-_MEDIAN_TO_SPREAD = 1.48  # a Gaussian's standard deviation over its median absolute deviation
+MEDIAN_TO_SPREAD = 1.48  # a Gaussian's standard deviation over its median absolute deviation
 
 
 def rows_by_label(labels: np.ndarray) -> dict[int, np.ndarray]:
@@ -46,7 +46,7 @@ class Labelled:
     def spread(self, values: np.ndarray, weights: np.ndarray) -> float:
         """How far pictures stand from their category's median."""
         deviations = np.abs(values - self.medians(values, weights)[self.labels])
-        return _MEDIAN_TO_SPREAD * float(np.quantile(deviations, 0.5, weights=weights, method="inverted_cdf"))
+        return MEDIAN_TO_SPREAD * float(np.quantile(deviations, 0.5, weights=weights, method="inverted_cdf"))
 
     def membership(self, weights: np.ndarray) -> sparse.csr_array:
         return sparse.csr_array((weights.astype(np.float32), (self.rows, self.labels)))

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from .blocks import blocks, widened
+from .labelled import MEDIAN_TO_SPREAD
 from .mixture import BELONGS
 from .scores import Belief
 from .signals import Evidence
@@ -109,7 +110,7 @@ def _grown_kind(departures: np.ndarray, seeds: np.ndarray, usual: np.ndarray) ->
         along[members] = (along[members] - np.vecdot(held, held)) * len(held) / (len(held) - 1)  # each left out
         zero = np.median(along[usual])
         length = np.median(along[members]) - zero
-        spread = 1.48 * np.median(np.abs(along[usual] - zero))
+        spread = MEDIAN_TO_SPREAD * np.median(np.abs(along[usual] - zero))
         if length <= CLEAR_KIND * spread * (round_number == 0):
             return None
         members = seeds | (along - zero > 0.7 * length)

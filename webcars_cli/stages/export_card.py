@@ -32,7 +32,7 @@ def dataset_card(
     counts = {name: Counter[str]() for name in names}
     for row in rows:
         counts[row["category"]][row["split"]] += 1
-    fates = sum((found for (role, _), found in manifest.fates(db).items() if role == Role.TRAIN), Counter[str]())
+    fates = manifest.training_fates(db)
     training = require_training(db).settings["options"]
     if Path(training["backbone"]).is_absolute():
         training["backbone"] = Path(training["backbone"]).name

@@ -18,7 +18,7 @@ from ..model.finetune import Trainer
 from ..model.sampling import Lesson
 from ..model.tunable import Tunable
 from ..model.weights import Weights, find_weights
-from ..parallel import map_on_all_cores
+from ..parallel import in_blocks, map_on_all_cores
 from ..progress import SILENT, Progress
 from ..records import Epoch, Outputs, as_json
 from ..settings import TrainSettings
@@ -55,7 +55,7 @@ class Finetuning:
 
     def look(self, model: Tunable, rows: np.ndarray) -> Outputs:
         pixels = _mapped(self._sized(model.stored_side), model.stored_side)
-        blocks = [rows[start : start + _LOOK_AT_ONCE] for start in range(0, len(rows), _LOOK_AT_ONCE)]
+        blocks = list(in_blocks(rows, _LOOK_AT_ONCE))
         return Outputs.joined(
             model.look(list(pixels[b])) for b in self._progress.track(blocks, "Judging", len(blocks), "batches")
         )

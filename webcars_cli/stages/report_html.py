@@ -1,6 +1,5 @@
 """The report: a folder of static pages that needs nothing outside it."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -64,8 +63,7 @@ def report_html(
         categories = _categories(db, quality.by_category)
         note, heat = heat_maps(opened, [[tile.card for tile in c.tiles] for c in categories], staging, device, progress)
         copies, confusions = _copies(db), gallery.confusions(db, _EXAMPLES)
-        counted = manifest.fates(db)
-        fates = sum((counts for (role, _), counts in counted.items() if role == Role.TRAIN), Counter[str]())
+        fates = manifest.training_fates(db)
         failures = tallies.failures(db, Role.TRAIN, [category.name for category in categories])
         page = render(
             "report.html",

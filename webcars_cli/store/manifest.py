@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlite_utils import Database
 
+from ..choices import Role
 from .scores import Photo
 
 
@@ -35,6 +36,11 @@ def fates(db: Database) -> dict[tuple[str, str], Counter[str]]:
     ):
         counted[role, category][fate] += count
     return counted
+
+
+def training_fates(db: Database) -> Counter[str]:
+    """`fates` of the training rows, over all categories."""
+    return sum((counts for (role, _), counts in fates(db).items() if role == Role.TRAIN), Counter[str]())
 
 
 def ranked(db: Database) -> Iterator[Ranked]:
