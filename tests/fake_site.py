@@ -22,6 +22,9 @@ class Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):
             route(self)
 
+    def do_HEAD(self):
+        self.do_GET()
+
     def log_message(self, *_):
         pass
 
@@ -76,7 +79,8 @@ def reply(body=b"", status=200, **headers):
         for name, value in headers.items():
             request.send_header(name.replace("_", "-"), value)
         request.end_headers()
-        request.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
+        if request.command != "HEAD":
+            request.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
 
     return send
 

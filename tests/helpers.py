@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import shlex
 import signal
 import socket
 import sqlite3
@@ -126,3 +127,36 @@ def webcars(*arguments, cwd, env=None, expect=0):
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == expect, done.stderr
     return done
+
+
+def invoke(*arguments, workspace):
+    """Run a command in this process, which spares loading torch again. Returns what it printed."""
+    from typer.testing import CliRunner
+
+    from webcars_cli.cli.app import app
+
+    done = CliRunner().invoke(app, [*map(str, arguments), "--workspace", str(workspace)], catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
+
+
+def follow_next(workspace):
+    """Run each command that `status` names, until it names none. Returns them."""
+    from webcars_cli import status
+
+    followed = []
+    while advice := status(workspace).next:
+        assert advice not in followed, f"'{advice}' comes round again after {followed}"
+        followed.append(advice)
+        invoke(*shlex.split(advice)[1:], workspace=workspace)
+    return followed
+
+
+def exported(folder):
+    """The rows of an export's manifest."""
+    with (folder / "manifest.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

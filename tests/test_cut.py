@@ -4,15 +4,27 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from webcars_cli import RerankSettings
+from webcars_cli.filters import Facts
 from webcars_cli.ranking.cut import decide
 from webcars_cli.records import Entry, Score
 
 ids = count()
 
 
-def entry(name, score, category="fox", *, group=None, class_score=0.5, excluded=(None, None), suggested=(None, 0)):
+def entry(
+    name,
+    score,
+    category="fox",
+    *,
+    group=None,
+    class_score=0.5,
+    excluded=(None, None),
+    suggested=(None, 0),
+    license=None,
+):
     judged = Score(score, class_score, "unrelated", *suggested, 0.0)
-    return Entry(next(ids), category, f"/{category}/{name}", name, group or name, 100, *excluded, judged)
+    facts = Facts(license, 10)
+    return Entry(next(ids), category, f"/{category}/{name}", name, group or name, 100, *excluded, judged, facts)
 
 
 def outcome(entries, **settings):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from fetch_weights import SMALL_BACKBONE
-from helpers import NAMES, encode, jpeg, picture, query, write
+from helpers import NAMES, contents, encode, jpeg, picture, query, write
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -13,7 +13,7 @@ from torchvision.datasets import ImageFolder
 
 from webcars_cli import RerankSettings, TrainSettings, export_clean, import_pictures, rerank, train
 from webcars_cli.errors import InputError
-from webcars_cli.store.export_folder import folder_names
+from webcars_cli.store.folder_names import folder_names
 
 EVERYTHING = RerankSettings(threshold=0)
 
@@ -37,10 +37,6 @@ def ranked(tmp_path_factory):
 @pytest.fixture
 def workspace(ranked, tmp_path):
     return shutil.copytree(ranked, tmp_path / "workspace")
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_every_name_gets_its_own_folder_and_stays_text(workspace):

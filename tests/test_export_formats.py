@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from PIL import Image
 from torchvision.datasets import ImageFolder
 
-from webcars_cli import ExportSettings, RerankSettings, export_clean, import_pictures, rerank
+from webcars_cli import ExportSettings, export_clean, import_pictures
 from webcars_cli.choices import Format
-from webcars_cli.ranking.splitting import families, for_validation
+from webcars_cli.ranking.splitting import choose_splits, families
 
 
 def labelled(pairs):
@@ -68,12 +68,6 @@ def test_resizing_shrinks_and_never_enlarges(cleaned):
     assert sizes(5000) == sizes(None)
 
 
-def test_a_category_that_cannot_be_split_is_named_and_left_out(cleaned):
-    rerank(cleaned, RerankSettings(top=1))
-    result = export_clean(cleaned, settings=ExportSettings(val_share=0.5))
-    assert (result.pictures, result.left_out) == (0, sorted(SUBJECT_NAMES.values()))
-
-
 @given(
     st.lists(st.sampled_from("abc"), min_size=1, max_size=30),
     st.lists(st.tuples(st.integers(0, 29), st.integers(0, 29)), max_size=15),
@@ -81,6 +75,7 @@ def test_a_category_that_cannot_be_split_is_named_and_left_out(cleaned):
 )
 def test_a_split_never_separates_copies_or_takes_a_whole_category(categories, pairs, share):
     family_of = families(pairs)
-    chosen = for_validation(categories, [family_of.get(n, n) for n in range(len(categories))], share)
+    shares = {"val": share / 2, "test": share / 2}
+    chosen = choose_splits(categories, [family_of.get(n, n) for n in range(len(categories))], shares)
     assert all(chosen[a] == chosen[b] for a, b in pairs if max(a, b) < len(categories))
-    assert {name for name, is_val in zip(categories, chosen, strict=True) if not is_val} == set(categories)
+    assert {name for name, split in zip(categories, chosen, strict=True) if split == "train"} == set(categories)

@@ -80,7 +80,7 @@ def test_every_variant_moves_the_backbone(workspace, pictures, changes):
 def test_flags_override_the_preset(workspace, pictures):
     arguments = ["train", "--preset", "paper", *FLAGS, "--epochs", "1", "--workspace", workspace]
     subprocess.run([sys.executable, "-m", "webcars_cli", *arguments], check=True)
-    used = json.loads(query(workspace, "select settings from runs where stage = 'train'")[0]["settings"])["options"]
+    used = json.loads(query(workspace, "select settings from runs where stage = 'train'")[0]["settings"])
     paper = api.TrainSettings.from_preset("paper")
     assert (paper.backbone, paper.group_size, paper.step_groups, paper.epochs) == ("timm/vgg16.tv_in1k", 2, 32, 10)
     assert [used[name] for name in ("backbone", "optimiser", "learning_rate", "attention_over", "epochs")] == [

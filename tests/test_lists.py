@@ -82,11 +82,12 @@ def test_paths_start_at_the_table_and_may_have_windows_separators(tmp_path):
     assert read_listing(table)[0][0].origin == str(tmp_path / "pictures" / "a.jpg")
 
 
-def test_verdicts_leave_out_the_unsure_and_refuse_the_unclear(tmp_path):
+def test_verdicts_leave_out_the_empty_and_refuse_the_unclear(tmp_path):
     header = "url,category,verdict\n"
-    truth = write(tmp_path / "t.csv", header + "http://x/a,fox,GOOD\nhttp://x/b,fox,unsure\nhttp://x/c,fox,0\n")
+    truth = write(tmp_path / "t.csv", header + "http://x/a,fox,GOOD\nhttp://x/b,fox,unsure\nhttp://x/c,fox,0\nd,fox,")
     assert [(row.origin, row.good) for row in read_truth(truth)] == [
         ("http://x/a", True),
+        ("http://x/b", None),
         ("http://x/c", False),
     ]
     with pytest.raises(InputError, match="line 2: the verdict 'fine'"):

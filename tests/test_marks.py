@@ -1,5 +1,6 @@
 """Marks in the manifest, in training and in files; and the audit's intervals."""
 
+import re
 import shutil
 
 import numpy as np
@@ -7,10 +8,24 @@ import pytest
 from fetch_weights import SMALL_BACKBONE
 from helpers import SUBJECT_NAMES, draw_folders, query, webcars, write, write_table
 
-from webcars_cli import TrainSettings, export_clean, export_marks, import_marks, import_pictures, rerank, status, train
+from webcars_cli import (
+    RerankSettings,
+    TrainSettings,
+    export_clean,
+    export_marks,
+    import_marks,
+    import_pictures,
+    report_map,
+    rerank,
+    status,
+    train,
+)
+from webcars_cli.choices import Purpose
 from webcars_cli.errors import InputError
 from webcars_cli.ranking.audit import mean_average_precision, share
 from webcars_cli.ranking.metrics import precision_by_category
+from webcars_cli.stages import rerank as rerank_module
+from webcars_cli.stages.desk import Desk
 
 CAR, HOUSE, TREE = SUBJECT_NAMES.values()
 SMALL = TrainSettings(backbone=SMALL_BACKBONE)
@@ -89,3 +104,65 @@ def test_the_map_interval_covers_the_truth_and_closes_on_it():
     assert np.mean([audit.high - audit.low for audit in audits]) < 0.08
     whole = mean_average_precision(labels, scores, good.astype(float))
     assert (whole.low, whole.high) == pytest.approx((truth, truth))
+
+
+def test_a_mark_made_while_rerank_runs_outranks_it(cleaned, monkeypatch):
+    (row,) = query(cleaned, "select id, origin from candidates where origin like '%house/0-1.jpg'")
+    decide, pending = rerank_module.decide, [row["id"]]
+
+    def decide_during_a_mark(*given):
+        if pending:
+            Desk(cleaned, Purpose.REVIEW).mark(pending.pop(), False)
+        return decide(*given)
+
+    monkeypatch.setattr(rerank_module, "decide", decide_during_a_mark)
+    rerank(cleaned)
+    assert by_user(cleaned) == {"0-1.jpg": (HOUSE, 0)}
+
+
+def test_imported_marks_count_at_once_even_while_the_manifest_waits_for_training(cleaned, marks, tmp_path):
+    import_pictures(cleaned, draw_folders(tmp_path / "more", {"sailboat": 1}))
+    import_marks(cleaned, marks)
+    assert by_user(cleaned) == MARKED
+
+
+def test_the_tools_own_file_comes_back_whole_even_with_audit(judged, cleaned, tmp_path):
+    header = "category,path,verdict,purpose,made_at"
+    kinds = [("bad", "review"), ("unsure", "review"), ("good", "audit"), ("unsure", "audit")]
+    rows = [(HOUSE, judged.parent / f"house/0-{n}.jpg", *kind, "2026-01-02T03:04:05Z") for n, kind in enumerate(kinds)]
+    import_marks(cleaned, write_table(tmp_path / "given.csv", header, rows))
+    assert export_marks(cleaned, tmp_path / "first.csv").marks == 4
+    other = shutil.copytree(judged, tmp_path / "other")
+    import_marks(other, tmp_path / "first.csv", audit=True)
+    export_marks(other, tmp_path / "second.csv")
+    assert (tmp_path / "second.csv").read_text() == (tmp_path / "first.csv").read_text()
+    assert (tmp_path / "second.csv").read_text().count("2026-01-02T03:04:05Z") == 4
+
+
+def judge(workspace, file, verdicts, **options):
+    rows = [(row["category"], row["origin"], *verdict) for row, verdict in verdicts]
+    import_marks(workspace, write_table(file, "category,origin,verdict,moved_to", rows), **options)
+
+
+@pytest.mark.parametrize("moved_to", ["", TREE])
+def test_correcting_the_bad_picture_that_an_audit_found_does_not_hide_those_it_stands_for(cleaned, tmp_path, moved_to):
+    sample = query(cleaned, "select * from manifest where kept and category = ? order by sha256 limit 7", HOUSE)
+    judge(cleaned, tmp_path / "m.csv", zip(sample, [("bad", "")] + [("good", "")] * 6, strict=True), audit=True)
+    assert report_map(cleaned).audit.precision.value == pytest.approx(6 / 7)
+    judge(cleaned, tmp_path / "m.csv", [(sample[0], ("bad", moved_to))])
+    # One in 7 of 35 is 5 bad pictures, and one of them is gone.
+    assert report_map(cleaned).audit.precision.value == pytest.approx(1 - 4 / (35 if moved_to else 34))
+    train(cleaned, SMALL)
+    rerank(cleaned)
+    assert report_map(cleaned).audit.precision.value < 0.9
+
+
+def test_the_card_owns_up_to_relabelling_and_to_good_pictures_lost_to_a_limit(cleaned, tmp_path):
+    houses = query(cleaned, "select * from manifest where category = ?", HOUSE)
+    judge(cleaned, tmp_path / "m.csv", [(row, ("good", "")) for row in houses], audit=True)
+    rerank(cleaned, RerankSettings(move_misfiled=True))
+    assert "The model relabelled 1 pictures" in (export_clean(cleaned).folder / "README.md").read_text()
+    rerank(cleaned, RerankSettings(top=3))
+    card = (export_clean(cleaned).folder / "README.md").read_text()
+    assert re.search(r"Good pictures lost.*: 75\.0%", card)
+    assert ("Only the best 3 of each" in card, "relabelled" in card) == (True, False)

@@ -130,7 +130,7 @@ def test_a_stop_between_indexing_and_checking_leaves_the_check_to_the_next_stage
 ):
     known = write(tmp_path / "known" / "a.jpg", (judged.parent / "house" / "0-1.jpg").read_bytes())
     with monkeypatch.context() as patch, pytest.raises(TypeError):
-        patch.setattr(references, "check_against", None)
+        patch.setattr(references, "unchecked_references", None)
         dedupe(cleaned, known.parent)
     assert rerank(cleaned).dropped["in-reference"] == 1
 

@@ -1,6 +1,7 @@
 """The fast CPU path, on the real default backbone."""
 
 import sys
+from hashlib import sha256
 
 import numpy as np
 import pytest
@@ -18,7 +19,8 @@ def embedder(**options):
 
 def test_integer_features_are_close_to_full_ones_and_never_mixed_with_them(tmp_path):
     write(draw_folders(tmp_path, {"car": 1, "sailboat": 1}, seed=77) / "scene" / "a.jpg", encode(scene(77)))
-    files = [(f"{number:064}", str(path)) for number, path in enumerate(sorted(tmp_path.glob("*/*")))]
+    named = {sha256(path.read_bytes()).hexdigest(): path for path in sorted(tmp_path.glob("*/*"))}
+    files = [(name, path.rename(tmp_path / name).name) for name, path in named.items()]
     fast, full = embedder(), embedder(precision="full")
     ours, exact = (np.float32(each.pictures(tmp_path, files).pooled) for each in (fast, full))
     assert fast.backbone.recipe["precision"].startswith("int8")

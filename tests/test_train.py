@@ -81,7 +81,7 @@ def test_a_stage_out_of_order_says_what_to_run(workspace, pictures):
         report_accuracy(workspace)
     rerank(workspace)
     import_pictures(workspace, draw_folders(pictures, {"sailboat": 2}, seed=2))
-    assert status(workspace).next == f"webcars train --backbone {SMALL_BACKBONE}"
+    assert status(workspace).next == "webcars train"
     for stage in (rerank, export_clean):
         with pytest.raises(NotReadyError, match="webcars train"):
             stage(workspace)
@@ -116,8 +116,7 @@ def test_moving_a_misfiled_picture_can_be_undone(workspace, pictures):
     misfiled = "select category, kept from manifest where origin like '%a-tree.jpg'"
     assert rerank(workspace, RerankSettings(move_misfiled=True)).moved == 1
     assert query(workspace, misfiled) == [{"category": "tree", "kept": 1}]
-    assert status(workspace).next == "webcars rerank --export-clean --move-misfiled"
-    rerank(workspace)
+    rerank(workspace, RerankSettings())
     assert query(workspace, misfiled) == [{"category": "car", "kept": 0}]
 
 

@@ -28,6 +28,7 @@ _HOMES = {
     "review": "stages.review",
     "import_marks": "stages.marking",
     "export_marks": "stages.marking",
+    "remembered_settings": "store.remembered",
     "status": "stages.status",
     "run": "stages.run",
     "demo": "stages.demo",

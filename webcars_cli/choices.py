@@ -63,6 +63,21 @@ class Purpose(StrEnum):
     AUDIT = "audit"  # only measures
 
 
+class Stage(StrEnum):
+    """The steps whose results can go stale, in the order that they run. Each is named as its command."""
+
+    DEDUPE = "dedupe"
+    TRAIN = "train"
+    RERANK = "rerank"
+    EXPORT = "export"
+    MAP = "report map"
+    ACCURACY = "report accuracy"
+
+
+RUN = "run"  # stands for the flags that `run` has beyond those of its stages
+REMEMBERING = (RUN, Stage.TRAIN.value, Stage.RERANK.value, Stage.EXPORT.value)  # the commands whose flags are kept
+
+
 class Format(StrEnum):
     FOLDER = "folder"
     CSV = "csv"

@@ -1,8 +1,14 @@
 """Every error that webcars raises on purpose. A message names the cause and the remedy."""
 
+from .privacy import without_credentials
+from .reasons import Reason
+
 
 class WebcarsError(Exception):
     exit_code = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_credentials(message))
 
 
 class InputError(WebcarsError):
@@ -23,6 +29,17 @@ class WorkspaceError(WebcarsError):
     """The workspace is busy, or is not one that this version can open."""
 
 
+class DamagedError(WorkspaceError):
+    """A stored picture is cut short, altered or gone."""
+
+
+class DiskError(OSError):
+    """A folder is full or read-only."""
+
+    def __str__(self) -> str:
+        return self.strerror or ""
+
+
 class SourceError(WebcarsError):
     """A search service failed or refused."""
 
@@ -35,9 +52,9 @@ class Rejected(WebcarsError):
     """One file or URL gave no picture. `reason` is the word that the manifest shows."""
 
     def __init__(
-        self, reason: str, detail: str = "", *, retryable: bool = False, shorter_side: int | None = None
+        self, reason: Reason, detail: str = "", *, retryable: bool = False, shorter_side: int | None = None
     ) -> None:
-        super().__init__(f"{reason} ({detail})" if detail else reason)
+        super().__init__(f"{reason} ({detail})" if detail else str(reason))
         self.reason = reason
         self.retryable = retryable
         self.shorter_side = shorter_side  # of a picture that is too small

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from .errors import InputError
 
 CODES = ("cc0", "pdm", "by", "by-sa", "by-nd", "by-nc", "by-nc-sa", "by-nc-nd")
+ANY = "any"
 USES = {"commercial": "-nc", "modification": "-nd"}  # and what forbids each
 
 _NAME = re.compile(r"(?:cc[ -])?(by(?:[ -](?:nc|nd|sa))*)(?:[ -]\d.*)?|(cc0|cc-zero)\b.*|(?:public domain|pdm?)\b.*")
 _URL = re.compile(r"https?://(?:www\.)?creativecommons\.org/(?:licenses|publicdomain)/([a-z-]+)/([\d.]+)")
 
 
+@lru_cache(maxsize=4096)
 def license_code(name: str | None) -> str | None:
     """One of `CODES`, or None for any other licence, or none."""
     if not (found := _NAME.fullmatch((name or "").strip().lower())):
@@ -20,11 +23,13 @@ def license_code(name: str | None) -> str | None:
 
 
 def allowed_codes(words: Iterable[str]) -> tuple[str, ...]:
-    """The licences named, or all if only uses are, less those that forbid a use."""
+    """The licences named, or all if only uses are, less those that forbid a use. Empty for no filter."""
     asked = [word.lower() for word in words]
+    if asked == [ANY]:
+        return ()
     named = {word: license_code(word) for word in asked if word not in USES}
     if unknown := [word for word, code in named.items() if code not in CODES]:
-        raise InputError(f"'{unknown[0]}' is not a licence. Choose from: {', '.join((*CODES, *USES))}.")
+        raise InputError(f"'{unknown[0]}' is not a licence. Choose from: {', '.join((*CODES, *USES))}; or {ANY} alone.")
     chosen = [code for code in CODES if code in named.values() or not named]
     allowed = tuple(code for code in chosen if not any(USES[use] in code for use in asked if use in USES))
     if not allowed:

@@ -1,20 +1,34 @@
 """Ordered maps that read only a little ahead, so memory stays flat and Ctrl-C is prompt."""
 
+import math
 import os
 import signal
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
+from pathlib import Path
 from threading import Thread
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """Those that this process may run on, or fewer if its container has a CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, and v1
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((cgroup / file).read_text() for file in files).split())
+            cores = min(cores, math.ceil(quota / period)) if quota > 0 else cores
+    return cores
+
+
+CORES = usable_cores()
 THREADS = min(16, CORES)
 WORTH_PROCESSES = 1000  # items: for fewer, starting the processes takes longer than it saves
 _CHUNK = 32
@@ -44,6 +58,18 @@ def map_on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> I
     pool = ProcessPoolExecutor(CORES, initializer=_follow_parent, initargs=(os.getpid(),), env=one_thread)
     chunks = in_blocks(chain(first, remaining), _CHUNK)
     return chain.from_iterable(_map(pool, partial(_each, work), chunks, ahead=3 * CORES))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For numpy work that is small, or shared out by blocks. BLAS's own threads spin while they wait for each other."""
+    import numpy  # noqa: F401 - only a library that is loaded can be limited
+    from threadpoolctl import ThreadpoolController
+
+    found = ThreadpoolController().select(user_api="blas")
+    not_torch = [library["filepath"] for library in found.info() if "torch" not in Path(library["filepath"]).parts[-3:]]
+    with found.select(filepath=not_torch).limit(limits=1):
+        yield
 
 
 def _map(pool: Executor, work: Callable[[Item], Result], items: Iterable[Item], ahead: int) -> Iterator[Result]:

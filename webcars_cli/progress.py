@@ -21,6 +21,9 @@ class Progress:
     def announce(self, plan: Plan) -> None:
         """Called before a long download."""
 
+    def warn(self, message: str) -> None:
+        """Called when the work goes on in a way that the user would not expect."""
+
     def track(self, items: Iterable[Item], title: str, total: int, unit: str = "pictures") -> Iterator[Item]:
         with self.task(title, total, unit) as advance:
             for item in items:

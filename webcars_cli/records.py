@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     import numpy as np
 
-VOID = ("blank", "placeholder")  # exclusions of files that show nothing
+    from .filters import Facts
+    from .reasons import Reason
+
 OPENVERSE_NOTICE = "Made with the Openverse API. Openverse does not endorse webcars, and does not check licences."
 WIKI_CATEGORY = "Category:"  # starts a name or query that stands for the files in a wiki's category
 
@@ -32,7 +34,10 @@ class Category:
 
 
 class Candidate(NamedTuple):
-    """An origin (a URL or an absolute path) offered for a category."""
+    """An origin (a URL or an absolute path) offered for a category.
+
+    A credit is None where its source does not give one, and empty where the source says that it is unknown.
+    """
 
     category: str
     origin: str
@@ -43,7 +48,7 @@ class Candidate(NamedTuple):
     license: str | None = None
     author: str | None = None
     shorter_side: int | None = None
-    failure: str | None = None  # set when the source already knows that it is no use
+    failure: Reason | None = None  # set when the source already knows that it is no use
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +137,7 @@ class Entry(NamedTuple):
     excluded: str | None  # why it cannot be kept whatever its score
     excluded_as: str | None  # the name of the reference or test picture that it copies
     judged: Score
+    facts: Facts
     mark: Mark | None = None
 
 
@@ -139,6 +145,6 @@ class Verdict(NamedTuple):
     entry: Entry
     rank: int
     belongs: bool
-    reason: str | None  # None if kept
+    reason: Reason | None  # None if kept
     duplicate_of: str | None
     by_user: bool

@@ -1,18 +1,22 @@
 """The options of each stage, checked when they are made."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import Any
 
 from .choices import AttentionOver, Format, Method, Optimiser, Precision, Preset, RankBy, Role, choose
 from .errors import InputError
-from .licenses import allowed_codes, license_code
+from .licenses import allowed_codes
 
 DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
+USUAL_FOLDER = "clean"  # of an export, in the workspace
 MAX_PER_CATEGORY = 10_000
 MAX_CONNECTIONS = 512
 MAX_GROUP_SIZE = 32
 MAX_EPOCHS = 1_000
+MAX_SIDE = 10_000
 REVIEW_PORT = 8431
 MAX_SEED = 2**32 - 1
 
@@ -34,19 +38,16 @@ def require_between(name: str, value: float | None, low: float, high: float) -> 
 class WebSettings:
     contact: str | None = None
     allow_private: bool = False
-    min_size: int = 0
+    min_size: int | None = None
     per_host: int = 4
     connections: int = 128
 
     def __post_init__(self) -> None:
         if self.contact and not (self.contact.isascii() and self.contact.isprintable()):
             raise InputError("The contact goes in an HTTP header: give an e-mail address or URL in ASCII.")
-        require_between("--min-size", self.min_size, 0, 10_000)
+        require_between("--min-size", self.min_size, 0, MAX_SIDE)
         require_between("--per-host", self.per_host, 1, MAX_CONNECTIONS)
         require_between("--connections", self.connections, 1, MAX_CONNECTIONS)
-
-    def refusal(self, shorter_side: int | None) -> str | None:
-        return "too-small" if shorter_side is not None and shorter_side < self.min_size else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +58,7 @@ class CrawlSettings:
     endpoint: Sequence[str] | None = ()
     per_category: int = 200
     template: Sequence[str] = ()
-    licenses: Sequence[str] = ()
+    licenses: Sequence[str] | None = None
     engines: Sequence[str] = ()
     negatives: bool = False
     search_only: bool = False
@@ -69,7 +70,7 @@ class CrawlSettings:
             "source": tuple(dict.fromkeys(word.lower() for word in _words(self.source))),
             "endpoint": _several(self.endpoint),
             "template": _several(self.template),
-            "licenses": allowed_codes(_words(self.licenses)),
+            "licenses": None if self.licenses is None else allowed_codes(_words(self.licenses)),
             "engines": _words(self.engines),
         }.items():
             object.__setattr__(self, name, value)
@@ -81,15 +82,29 @@ class CrawlSettings:
         if self.top_up and self.negatives:
             raise InputError("Negatives are not cleaned, so they have no top-up. Raise --per-category instead.")
 
+    @classmethod
+    def from_flags(cls, flags: Mapping[str, Any]) -> "CrawlSettings":
+        """From flags that hold its own fields beside those of its `web`."""
+
+        def taken_by(record: Any) -> dict[str, Any]:
+            return {field.name: flags[field.name] for field in fields(record) if field.name in flags}
+
+        return cls(**taken_by(cls), web=WebSettings(**taken_by(WebSettings)))
+
     @property
     def role(self) -> Role:
         return Role.NEGATIVE if self.negatives else Role.TRAIN
 
-    def refusal(self, license: str | None, shorter_side: int | None) -> str | None:
-        """Why the filters refuse a hit, if they do."""
-        if self.licenses and license_code(license) not in self.licenses:
-            return "license"
-        return self.web.refusal(shorter_side)
+    @property
+    def filters(self) -> dict[str, Any]:
+        """Those that are given, as fields of `RerankSettings`."""
+        given = {"licenses": self.licenses, "min_size": self.web.min_size}
+        return {name: value for name, value in given.items() if value is not None}
+
+    def filtered_as(self, cut: "RerankSettings") -> "CrawlSettings":
+        """These settings, with the cut's filters wherever they give none."""
+        cut = replace(cut, **self.filters)
+        return replace(self, licenses=cut.licenses, web=replace(self.web, min_size=cut.min_size))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,7 +130,7 @@ class TrainSettings:
 
     @classmethod
     def from_preset(cls, name: Preset | str, **overrides: Any) -> "TrainSettings":
-        return cls(**{**_PRESETS[choose(Preset, name)], **overrides})
+        return cls(**{**PRESETS[choose(Preset, name)], **overrides})
 
     @property
     def pictures_per_group(self) -> int:
@@ -126,6 +141,8 @@ class TrainSettings:
         return self.attention_over if self.method.attends else None
 
     def __post_init__(self) -> None:
+        if os.path.isfile(Path(self.backbone, "config.json")):  # so that it means the same from any other folder
+            object.__setattr__(self, "backbone", str(Path(self.backbone).resolve()))
         object.__setattr__(self, "method", choose(Method, self.method))
         object.__setattr__(self, "attention_over", choose(AttentionOver, self.attention_over))
         object.__setattr__(self, "unwanted", _several(self.unwanted))
@@ -141,13 +158,13 @@ class TrainSettings:
         require_between("--learning-rate", self.learning_rate, 1e-9, 10)
         require_between("--passes", self.passes, 0.001, 1000)
         require_between("--folds", self.folds, 1, 20)
-        for name in _FOR_FINETUNING:
+        for name in FOR_FINETUNING:
             if not self.finetune and getattr(self, name) != getattr(TrainSettings, name):
                 raise InputError(f"--{name.replace('_', '-')} applies only with --finetune.")
 
 
-_FOR_FINETUNING = ("from_scratch", "image_size", "step_groups", "optimiser", "learning_rate", "passes", "folds")
-_PRESETS: dict[Preset, dict[str, Any]] = {
+FOR_FINETUNING = ("from_scratch", "image_size", "step_groups", "optimiser", "learning_rate", "passes", "folds")
+PRESETS: dict[Preset, dict[str, Any]] = {
     Preset.PAPER: {
         "finetune": True,
         "backbone": "timm/vgg16.tv_in1k",
@@ -179,8 +196,12 @@ class RerankSettings:
     threshold: float = 0.5
     top: int | None = None
     move_misfiled: bool = False
+    licenses: Sequence[str] = ()
+    min_size: int = 0
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "licenses", allowed_codes(_words(self.licenses)))
+        require_between("--min-size", self.min_size, 0, MAX_SIDE)
         object.__setattr__(self, "rank_by", choose(RankBy, self.rank_by))
         require_between("--threshold", self.threshold, 0, 1)
         require_between("--top", self.top, 1, 10**9)
@@ -191,8 +212,11 @@ class ExportSettings:
     format: Format = Format.FOLDER
     resize: int | None = None
     val_share: float = 0.0
+    test_share: float = 0.0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "format", choose(Format, self.format))
-        require_between("--resize", self.resize, 8, 10_000)
+        require_between("--resize", self.resize, 8, MAX_SIDE)
         require_between("--val-share", self.val_share, 0, 0.9)
+        require_between("--test-share", self.test_share, 0, 0.9)
+        require_between("--val-share plus --test-share", round(self.val_share + self.test_share, 9), 0, 0.9)

@@ -87,7 +87,11 @@ def run_peers(workspace, listing, settings):
         rows = list(opened.db.query("select * from manifest where role = 'train' order by category, origin"))
         pooled = np.float32(embedder.pictures(opened.root, [(row["sha256"], row["path"]) for row in rows]).pooled)
     names, labels = np.unique([row["category"] for row in rows], return_inverse=True)
-    truth = {(judgement.category, judgement.origin): judgement.good for judgement in read_truth(listing)}
+    truth = {
+        (judgement.category, judgement.origin): judgement.good
+        for judgement in read_truth(listing)
+        if judgement.good is not None
+    }
     verdicts = np.array([truth.get((row["category"], row["origin"]), np.nan) for row in rows], dtype=float)
 
     def measure(scores, belongs):

@@ -20,7 +20,7 @@ import webcars_cli as api
 from webcars_cli.choices import Purpose
 from webcars_cli.ranking.metrics import precision_by_category
 from webcars_cli.sources.truth import read_truth
-from webcars_cli.stages.auditing import measure_audit
+from webcars_cli.stages.auditing import Audited, measure_audit
 from webcars_cli.stages.desk import START, Desk
 from webcars_cli.store import gallery
 from webcars_cli.store.workspace import open_workspace
@@ -56,12 +56,15 @@ def coverage(workspace, truth, audits):
     with open_workspace(workspace) as opened:
         opened.db.execute(f"delete from verdicts where candidate_id not in ({','.join(map(str, truth))})")  # the unsure
         cards = gallery.cards(opened.db, [number for number, _, _ in gallery.every_score(opened.db)])
-        good, belongs = np.array([truth[card.id] for card in cards]), np.array([card.belongs for card in cards], bool)
+        good, kept = np.array([truth[card.id] for card in cards]), np.array([card.reason is None for card in cards])
         labels = np.unique([card.category for card in cards], return_inverse=True)[1]
         true_map = fmean(precision_by_category(labels, good, np.array([card.score for card in cards])).values())
-        true = {"precision": good[belongs].mean(), "lost": 1 - belongs[good].mean(), "map": true_map}
+        true = {"precision": good[kept].mean(), "lost": 1 - kept[good].mean(), "map": true_map}
         samples = (rng.choice(len(cards), MARKS, replace=False) for _ in range(audits))
-        found = [measure_audit(opened.db, [(cards[n], good[n]) for n in sample]) for sample in samples]
+        found = [
+            measure_audit(opened.db, [Audited(cards[n], good[n], kept[n], kept[n]) for n in sample])
+            for sample in samples
+        ]
     for name, value in true.items():
         given = [estimate for audit in found if (estimate := getattr(audit, name))]
         yield f"{fmean(e.low <= value <= e.high for e in given):.1%} ({100 * fmean(e.high - e.low for e in given):.1f})"
@@ -79,7 +82,11 @@ def main():
             workspace, listing = Path(scratch, name), given.data / name / "list.csv"
             api.import_pictures(workspace, listing)
             api.dedupe(workspace)
-            known = {(judgement.category, judgement.origin): judgement.good for judgement in read_truth(listing)}
+            known = {
+                (judgement.category, judgement.origin): judgement.good
+                for judgement in read_truth(listing)
+                if judgement.good is not None
+            }
             rows = query(workspace, "select id, category, origin from candidates")
             truth = {row["id"]: known[key] for row in rows if (key := (row["category"], row["origin"])) in known}
             copies = [shutil.copytree(workspace, Path(scratch, f"{name}-{seed}")) for seed in range(given.seeds)]

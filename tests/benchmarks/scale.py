@@ -54,7 +54,7 @@ def add_rows(workspace, count):
     with open_workspace(workspace, create=True) as opened, opened.db.atomic():
         opened.db.executescript(f"""
             with recursive n(i) as (select 0 union all select i + 1 from n where i < {count - 1})
-            insert into images select lower(hex(randomblob(32))) as h, i, 500, 375, 1, null, 0 from n order by h;
+            insert into images select lower(hex(randomblob(32))) as h, i, 500, 375, 1, null, 0, 1 from n order by h;
             insert into candidates (category, role, origin, source, sha256)
             select 'c' || (path % {CATEGORIES}), 'train', '/pictures/' || path, 'folder', sha256
             from images order by 0 + path;

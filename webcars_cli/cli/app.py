@@ -1,16 +1,26 @@
 """The commands. Each tidies its flags, makes a library call and prints the result."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import webcars_cli as api
 
-from ..choices import Role
-from ..settings import CrawlSettings, ExperimentSettings, ExportSettings, RerankSettings, TrainSettings, WebSettings
+from ..choices import REMEMBERING, RUN, Role, Stage
+from ..settings import (
+    USUAL_FOLDER,
+    CrawlSettings,
+    ExperimentSettings,
+    ExportSettings,
+    RerankSettings,
+    TrainSettings,
+    WebSettings,
+)
+from . import flags_in_force
 from . import options as opt
 from .binding import with_flags
 from .session import DemoSession, Session
@@ -45,23 +55,26 @@ def webcars(
 @flags
 def crawl(
     categories: Annotated[list[str], Argument(metavar="FILE|NAME...", help="Names, or files that list them.")],
-    settings: CrawlSettings,
-    web: WebSettings,
+    typed: opt.CrawlFlags,
+    web: opt.WebFlags,
     session: Session,
 ) -> None:
     """Search for each category and download the pictures."""
+    settings = CrawlSettings.from_flags(typed | web)
+    if not settings.negatives:
+        settings = settings.filtered_as(RerankSettings(**session.remembered(Stage.RERANK)))
 
     def work(web: WebSettings) -> object:
         return api.crawl(session.workspace, categories, replace(settings, web=web), progress=session.progress)
 
-    session.finish(session.on_the_web(work, web))
+    session.finish(session.on_the_web(work, settings.web), settings_of=[Stage.RERANK])
 
 
 @app.command("import")
 @flags
 def import_(
     path: Annotated[Path, Argument(help="Category folders, a table of paths or URLs, or img2dataset's output.")],
-    web: WebSettings,
+    web: opt.WebFlags,
     session: Session,
     role: Annotated[Role, Option("--as", case_sensitive=False, help="What the pictures are for.")] = Role.TRAIN,
 ) -> None:
@@ -70,7 +83,7 @@ def import_(
     def work(web: WebSettings) -> object:
         return api.import_pictures(session.workspace, path, role, web, progress=session.progress)
 
-    session.finish(session.on_the_web(work, web))
+    session.finish(session.on_the_web(work, WebSettings(**web)))
 
 
 @app.command()
@@ -89,25 +102,49 @@ def dedupe(
 
 @app.command()
 @flags
-def train(settings: TrainSettings, session: Session) -> None:
-    """Fit the noise-robust model, and score every picture."""
-    session.finish(api.train(session.workspace, settings, progress=session.progress))
+def train(typed: opt.TrainFlags, session: Session, reset: opt.Reset = False) -> None:
+    """Fit the noise-robust model, and score every picture. Flags are remembered."""
+    settings = flags_in_force.training(typed, session.remembered(Stage.TRAIN, reset=reset, announce_less=typed))
+    session.finish(api.train(session.workspace, settings, progress=session.progress), settings_of=[Stage.TRAIN])
 
 
 @app.command()
 @flags
 def rerank(
-    settings: RerankSettings,
-    exporting: ExportSettings,
+    typed: opt.CutFlags,
+    filters: opt.FilterFlags,
+    exporting: opt.ExportFlags,
     session: Session,
-    export_clean: Annotated[bool, Option("--export-clean", help="Also write the clean data set.")] = False,
+    export_clean: Annotated[bool, Option("--export-clean", help="Then export. Its flags imply this.")] = False,
     out: opt.Out = None,
+    force: opt.Force = False,
+    reset: opt.Reset = False,
 ) -> None:
-    """Rank and cut each category into the manifest."""
+    """Rank and cut each category into the manifest. Flags are remembered."""
+    settings = RerankSettings(**session.remembered(Stage.RERANK, reset=reset) | typed | filters)
+    target = _export_target(session, exporting, out, reset) if export_clean or exporting or out or force else None
     result = api.rerank(session.workspace, settings, progress=session.progress)
-    is_wanted = export_clean or out or exporting != ExportSettings()
-    export = api.export_clean(session.workspace, out, exporting, progress=session.progress) if is_wanted else None
-    session.finish(result, export=export)
+    exported = target and api.export_clean(session.workspace, *target, force=force, progress=session.progress)
+    session.finish(result, export=exported, settings_of=[Stage.RERANK, Stage.EXPORT] if target else [Stage.RERANK])
+
+
+@app.command()
+@flags
+def export(
+    typed: opt.ExportFlags, session: Session, out: opt.Out = None, force: opt.Force = False, reset: opt.Reset = False
+) -> None:
+    """Write the manifest as it stands as a data set. Flags are remembered."""
+    target = _export_target(session, typed, out, reset)
+    result = api.export_clean(session.workspace, *target, force=force, progress=session.progress)
+    session.finish(result, settings_of=[Stage.RERANK, Stage.EXPORT])
+
+
+def _export_target(
+    session: Session, typed: opt.ExportFlags, out: Path | None, reset: bool
+) -> tuple[Path, ExportSettings]:
+    in_force = session.remembered(Stage.EXPORT, reset=reset) | typed
+    usual = session.workspace / in_force.pop("out", USUAL_FOLDER)
+    return out or usual, ExportSettings(**in_force)
 
 
 @report.command("map")
@@ -138,8 +175,9 @@ def report_html(
 
 @report.command("experiments")
 @flags
-def report_experiments(design: ExperimentSettings, training: TrainSettings, session: Session) -> None:
+def report_experiments(design: ExperimentSettings, typed: opt.TrainFlags, session: Session) -> None:
     """Run the paper's experiments: six variants and several group sizes, with planted or real noise."""
+    training = flags_in_force.training(typed, {})
     session.show(api.report_experiments(session.workspace, design, training, progress=session.progress))
 
 
@@ -150,7 +188,10 @@ def review(
     audit: Annotated[bool, Option("--audit", help="Judge a random sample, blind, to measure the result.")] = False,
     port: Annotated[int | None, Option(metavar="N", help="Listen here. 0 takes any free port.")] = None,
     browser: Annotated[bool, Option(" /--no-browser", help="Only print the address.", show_default=False)] = True,
-    import_: Annotated[Path | None, Option("--import", metavar="FILE", help="Take in marks, and stop.")] = None,
+    import_: Annotated[
+        Path | None,
+        Option("--import", metavar="PATH", help="Take in a table of marks, or an export's deletions, and stop."),
+    ] = None,
     export: Annotated[Path | None, Option(metavar="FILE", help="Write the marks as CSV, and stop.")] = None,
 ) -> None:
     """Correct verdicts, or audit the result, on a local page."""
@@ -182,7 +223,7 @@ def predict(
 @flags
 def status(session: Session) -> None:
     """Counts by category and by fate, and what to run next."""
-    session.finish(api.status(session.workspace))
+    session.finish(api.status(session.workspace), settings_of=REMEMBERING)
 
 
 @app.command()
@@ -191,22 +232,30 @@ def run(
     inputs: Annotated[
         list[str], Argument(metavar="FILE|NAME...|FOLDER", help="Names or lists to crawl; pictures to import.")
     ],
-    crawling: CrawlSettings,
-    web: WebSettings,
-    training: TrainSettings,
-    cutting: RerankSettings,
-    exporting: ExportSettings,
+    crawling: opt.CrawlFlags,
+    web: opt.WebFlags,
+    training: opt.TrainFlags,
+    cutting: opt.CutFlags,
+    exporting: opt.ExportFlags,
     session: Session,
     out: opt.Out = None,
     truth: opt.Truth = None,
+    force: opt.Force = False,
+    reset: opt.Reset = False,
 ) -> None:
-    """Do every stage in one go. Run again, it does only what is left."""
+    """Do every stage in one go. Run again, it does only what is left. Flags are remembered."""
+    remembered = partial(session.remembered, reset=reset)
+    crawl = CrawlSettings.from_flags(remembered(RUN, announce_less=crawling | web) | crawling | web)
+    train = flags_in_force.training(training, remembered(Stage.TRAIN, announce_less=training))
+    cut = RerankSettings(**remembered(Stage.RERANK) | cutting)
+    folder, export = _export_target(session, exporting, out, reset)
+    further: dict[str, Any] = {"out": folder, "truth": truth, "reset": reset, "force": force}
 
     def work(web: WebSettings) -> object:
-        settings = replace(crawling, web=web), training, cutting, exporting
-        return api.run(session.workspace, inputs, *settings, out=out, truth=truth, progress=session.progress)
+        settings = replace(crawl, web=web), train, cut, export
+        return api.run(session.workspace, inputs, *settings, **further, progress=session.progress)
 
-    session.finish(session.on_the_web(work, web))
+    session.finish(session.on_the_web(work, crawl.web), settings_of=REMEMBERING)
 
 
 @app.command()

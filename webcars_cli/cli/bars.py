@@ -38,6 +38,9 @@ class _OnStderr(Progress):
         show_plan(plan, to=errors)
         say("You can stop at any time and train on what has arrived.", to=errors)
 
+    def warn(self, message: str) -> None:
+        say(message, style="yellow", to=errors)
+
 
 class _Bars(_OnStderr):
     @contextmanager

@@ -1,4 +1,4 @@
-"""Letting a command take a settings record as one parameter, while the user gives its fields as flags."""
+"""Letting a command take a group of flags as one parameter."""
 
 import inspect
 from collections.abc import Callable
@@ -13,9 +13,12 @@ _CONTEXT = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotati
 
 @dataclass(frozen=True)
 class FlagGroup:
-    """`flags` annotates each for typer. `build` gets those that were given; the record's class has the defaults."""
+    """`flags` annotates each for typer, and `record` has their defaults.
 
-    build: Callable[..., object]
+    The command's parameter is its annotation, called with the flags that were typed.
+    """
+
+    record: type
     flags: dict[str, Any]
 
 
@@ -28,7 +31,7 @@ def with_flags(groups: dict[type, FlagGroup]) -> Callable[[Callable[..., None]],
             def value_of(parameter: inspect.Parameter) -> object:
                 if (group := groups.get(parameter.annotation)) is None:
                     return values[parameter.name]
-                return group.build(**{name: values[name] for name in group.flags if _was_given(context, name)})
+                return parameter.annotation(**{name: values[name] for name in group.flags if _was_given(context, name)})
 
             command(*map(value_of, parameters))
 
@@ -46,10 +49,11 @@ def _was_given(context: typer.Context, name: str) -> bool:
 
 
 def _flags_of(parameter: inspect.Parameter, groups: dict[type, FlagGroup]) -> list[inspect.Parameter]:
-    record = parameter.annotation
-    if record not in groups:
+    if (group := groups.get(parameter.annotation)) is None:
         return [parameter.replace(kind=parameter.KEYWORD_ONLY)]
     return [
-        inspect.Parameter(name, parameter.KEYWORD_ONLY, default=getattr(record, name, None), annotation=annotation)
-        for name, annotation in groups[record].flags.items()
+        inspect.Parameter(
+            name, parameter.KEYWORD_ONLY, default=getattr(group.record, name, None), annotation=annotation
+        )
+        for name, annotation in group.flags.items()
     ]

@@ -15,26 +15,51 @@ def _flag(kind: Any, text: str, *names: str, **options: Any) -> Any:
     return Annotated[kind, Option(*names, help=text, case_sensitive=False, **options)]
 
 
-def _training(preset: Preset | None = None, **given: Any) -> TrainSettings:
-    return TrainSettings.from_preset(preset, **given) if preset else TrainSettings(**given)
+class CrawlFlags(dict[str, Any]):
+    """Each of these holds only the flags that were typed, so that the rest can be as remembered."""
+
+
+class WebFlags(dict[str, Any]): ...
+
+
+class TrainFlags(dict[str, Any]): ...
+
+
+class CutFlags(dict[str, Any]): ...
+
+
+class FilterFlags(dict[str, Any]): ...
+
+
+class ExportFlags(dict[str, Any]): ...
 
 
 Backbone = Annotated[str, Option(metavar="NAME", help="As timm or Hugging Face names it, or a folder.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Export here, not to clean/ in the workspace.")]
+Reset = Annotated[bool, Option("--reset", help="Forget this command's remembered flags first.")]
+Force = Annotated[bool, Option("--force", help="Replace an export even if it was edited.")]
 Truth = Annotated[Path | None, Option(metavar="FILE", help="Verdicts to measure by: path or url, category, verdict.")]
 
 _SESSION = {
     "workspace": _flag(Path, "Where the work is kept.", envvar="WEBCARS_WORKSPACE", metavar="DIR"),
     "as_json": _flag(bool, "Print the result as JSON.", "--json"),
 }
+_FILTERS = {
+    "licenses": _flag(
+        list[str], "Only these, such as cc0,by or commercial; or any.", "--license", metavar="LIST", show_default=False
+    ),
+    "min_size": _flag(int | None, "Only pictures whose shorter side is at least this.", metavar="PX"),
+}
 _WEB = {
     "contact": _flag(
         str | None, "Your e-mail address or home page, sent to sites. Remembered.", envvar="WEBCARS_CONTACT"
     ),
-    "allow_private": _flag(bool, "Also reach private and loopback addresses.", "--allow-private"),
-    "min_size": _flag(int, "Refuse pictures whose shorter side is under this.", metavar="PX"),
+    "allow_private": _flag(
+        bool, "Also reach private and loopback addresses.", "--allow-private/--no-allow-private", show_default=False
+    ),
+    "min_size": _FILTERS["min_size"],
     "per_host": _flag(int, "Downloads at once from one host.", metavar="N"),
     "connections": _flag(int, "Downloads at once in all.", metavar="N"),
 }
@@ -43,11 +68,13 @@ _CRAWL = {
     "endpoint": _flag(list[str], "A service's address. With several sources: NAME=URL.", metavar="URL"),
     "per_category": _flag(int, "Usable, distinct pictures wanted in each category.", metavar="N"),
     "template": _flag(list[str], 'A query made from each name, such as "{} car". Repeatable.', metavar="TEXT"),
-    "licenses": _flag(list[str], "Only these, such as cc0,by or commercial.", "--license", metavar="LIST"),
+    "licenses": _FILTERS["licenses"],
     "engines": _flag(list[str], "The engines that SearXNG asks.", metavar="LIST"),
     "negatives": _flag(bool, "The names are queries for the negative class.", "--negatives"),
     "search_only": _flag(bool, "Record the hits and estimate the download, but fetch nothing.", "--search-only"),
-    "top_up": _flag(bool, "Fetch more where cleaning kept fewer than --per-category.", "--top-up"),
+    "top_up": _flag(
+        bool, "Fetch more where cleaning kept fewer than --per-category.", "--top-up/--no-top-up", show_default=False
+    ),
 }
 _TRAIN = {
     "method": _flag(Method, "The paper's variant to fit."),
@@ -59,10 +86,17 @@ _TRAIN = {
     "precision": _flag(Precision, "full is float32 throughout, and slower."),
     "seed": Seed,
     "unwanted": _flag(list[str], "A kind of picture to drop; {} is the category. Repeatable.", metavar="PHRASE"),
-    "builtin_unwanted": _flag(bool, "Leave out the built-in unwanted phrases.", " /--no-unwanted", show_default=False),
+    "builtin_unwanted": _flag(
+        bool,
+        "Use the built-in unwanted phrases, as by default, or not.",
+        "--builtin-unwanted/--no-unwanted",
+        show_default=False,
+    ),
     "preset": _flag(Preset | None, "The paper's VGG-16 recipe. Other flags override it."),
-    "finetune": _flag(bool, "Train the backbone too. The flags below need it.", "--finetune"),
-    "from_scratch": _flag(bool, "Start from random weights.", "--from-scratch"),
+    "finetune": _flag(
+        bool, "Train the backbone too. The flags below need it.", "--finetune/--no-finetune", show_default=False
+    ),
+    "from_scratch": _flag(bool, "Start from random weights.", "--from-scratch/--no-from-scratch", show_default=False),
     "image_size": _flag(int | None, "The side of a training crop, if not the backbone's own.", metavar="PX"),
     "step_groups": _flag(int, "Groups in a step, over all processes.", metavar="N"),
     "optimiser": _flag(Optimiser, "The paper: sgd."),
@@ -79,21 +113,28 @@ _RERANK = {
     "rank_by": _flag(RankBy, "What orders each category."),
     "threshold": _flag(float, "The least score that belongs. Higher is stricter.", metavar="P"),
     "top": _flag(int | None, "Keep at most the best N of each category.", metavar="N"),
-    "move_misfiled": _flag(bool, "Move confidently misfiled pictures to their suggested category.", "--move-misfiled"),
+    "move_misfiled": _flag(
+        bool,
+        "Move confidently misfiled pictures to their suggested category.",
+        "--move-misfiled/--no-move-misfiled",
+        show_default=False,
+    ),
 }
 _EXPORT = {
     "format": _flag(Format, "The export's layout."),
     "resize": _flag(int | None, "Shrink exported pictures to this shorter side.", metavar="PX"),
     "val_share": _flag(float, "Set this share of each category aside for validation.", metavar="P"),
+    "test_share": _flag(float, "Set this share of each category aside for testing.", metavar="P"),
 }
 
 GROUPS: dict[type, FlagGroup] = {
     Session: FlagGroup(Session, _SESSION),
     DemoSession: FlagGroup(DemoSession, _SESSION),
-    WebSettings: FlagGroup(WebSettings, _WEB),
-    CrawlSettings: FlagGroup(CrawlSettings, _CRAWL),
-    TrainSettings: FlagGroup(_training, _TRAIN),
     ExperimentSettings: FlagGroup(ExperimentSettings, _EXPERIMENTS),
-    RerankSettings: FlagGroup(RerankSettings, _RERANK),
-    ExportSettings: FlagGroup(ExportSettings, _EXPORT),
+    WebFlags: FlagGroup(WebSettings, _WEB),
+    CrawlFlags: FlagGroup(CrawlSettings, _CRAWL),
+    TrainFlags: FlagGroup(TrainSettings, _TRAIN),
+    CutFlags: FlagGroup(RerankSettings, _RERANK),
+    FilterFlags: FlagGroup(RerankSettings, _FILTERS),
+    ExportFlags: FlagGroup(ExportSettings, _EXPORT),
 }

@@ -1,6 +1,5 @@
 """Printing. Names and messages come from users and the web, so they are never read as markup or escapes."""
 
-import errno
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from datetime import timedelta
@@ -45,9 +44,7 @@ def show_json(result: Any, **further: Any) -> None:
 
 
 def show_error(error: Exception) -> None:
-    disk_is_full = getattr(error, "errno", None) == errno.ENOSPC
-    remedy = " Free some space; the same command then carries on." if disk_is_full else ""
-    say(f"Error: {error}{remedy}", style="red", to=errors)
+    say(f"Error: {error}", style="red", to=errors)
 
 
 def _plain(text: str, style: str = "") -> Text:

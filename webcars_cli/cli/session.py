@@ -1,10 +1,9 @@
 """What every command does around its library call: progress, the contact prompt, and the closing words."""
 
 import os
-import shlex
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,6 +14,7 @@ import typer
 from ..errors import MissingContactError
 from ..progress import Progress
 from ..settings import WebSettings
+from .flags_in_force import Flags, as_typed, quoted
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,17 @@ class Session:
         from .bars import terminal_progress
 
         return terminal_progress()
+
+    def remembered(self, command: str, *, reset: bool = False, announce_less: Flags | None = None) -> Flags:
+        """The command's remembered flags. Before long work, `announce_less` those that were typed."""
+        from ..store.remembered import remembered_settings
+        from .output import errors, say
+
+        flags = {} if reset else remembered_settings(self.workspace)[command]
+        unspoken = {name: value for name, value in flags.items() if name not in (announce_less or ())}
+        if announce_less is not None and unspoken:
+            say(f"Remembered: {as_typed(unspoken)} (--reset forgets)", to=errors)
+        return flags
 
     def on_the_web(self, work: Callable[[WebSettings], object], web: WebSettings) -> object:
         try:
@@ -72,18 +83,25 @@ class Session:
             while True:
                 time.sleep(60)
 
-    def finish(self, result: object, *, closing: str | None = None, **further: object) -> None:
-        """Show the result, and what to run next."""
+    def finish(
+        self, result: object, *, settings_of: Sequence[str] = (), closing: str | None = None, **further: object
+    ) -> None:
+        """Show the result, the settings in force for some commands, and what to run next."""
         from ..stages.status import Status, next_command
+        from ..store.remembered import remembered_settings
         from .output import say
 
         command = result.next if isinstance(result, Status) else next_command(self.workspace)
         if command and self.workspace != Path(os.environ.get("WEBCARS_WORKSPACE") or Session.workspace):
-            command += f" --workspace {shlex.quote(str(self.workspace))}"
+            command += f" --workspace {quoted(str(self.workspace))}"
+        settings = {name: flags for name, flags in remembered_settings(self.workspace).items() if name in settings_of}
         if self.as_json:
-            self.show(result, **further, next=command)
+            self.show(result, **further, **({"settings": settings} if settings else {}), next=command)
             return
         self.show(result, **further)
+        for name, flags in settings.items():
+            if flags:
+                say(f"In force for {name}: {as_typed(flags)}")
         if closing:
             say(closing)
         say(f"Next: {command}" if command else "Nothing is left to run.", style="bold")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from ..reasons import Reason
 from .output import say, show_plan, show_table
 
 if TYPE_CHECKING:
@@ -108,6 +109,10 @@ def _export(result: ExportResult) -> None:
     splits = f" ({_listed(result.splits)})" if len(result.splits) > 1 else ""
     if result.left_out:
         say(f"Left out, with too few distinct pictures to split: {', '.join(result.left_out)}.", style="yellow")
+    _damaged(result.damaged)
+    if result.carried_over:
+        more = ", and more" * (len(result.carried_over) > 5)
+        say(f"Kept what you had added: {', '.join(result.carried_over[:5])}{more}.")
     held = f"{_count(result.pictures, 'picture')}{splits} under {_count(result.categories, 'label')}"
     say(f"Exported {held} to {result.folder}")
 
@@ -194,14 +199,23 @@ def _status(result: Status) -> None:
     rows = [(row.category, row.role, sum(row.fates.values()), _listed(row.fates)) for row in result.categories]
     show_table(("Category", "Role", "Rows", "Fates"), rows, numeric=(2,))
     say(f"In {result.workspace}: {_listed(result.fates) or 'no pictures'}.")
-    if "pending" in result.fates:
+    if Reason.PENDING in result.fates:
         say("A crawl or import is unfinished. The same command carries on.", style="yellow")
+    _damaged(result.fates.get(Reason.DAMAGED, 0))
     _references(result.references)
+    if causes := [f"{stage} ({', '.join(changed)})" for stage, changed in result.stale.items()]:
+        say(f"Not up to date: {', '.join(causes)}.")
 
 
 def _run(result: RunResult) -> None:
     for stage in (*result.intake, result.train, result.rerank, result.export, result.map):
         show(stage)
+
+
+def _damaged(count: int) -> None:
+    if count:
+        remedy = "The crawl or import that brought them fetches them again."
+        say(f"Left out {_count(count, 'picture')} with a damaged file in the workspace. {remedy}", style="yellow")
 
 
 def _references(references: list[Reference]) -> None:

@@ -12,6 +12,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
 from ..errors import Rejected
+from ..reasons import Reason
 
 MAX_PIXELS = 150_000_000
 MAX_BYTES = 64 * 2**20
@@ -79,12 +80,12 @@ def is_blank(source: bytes | Path) -> bool:
 def read_capped(path: Path) -> bytes | Rejected:
     try:
         if not path.is_file():
-            return Rejected("missing")
+            return Rejected(Reason.MISSING)
         if path.stat().st_size > MAX_BYTES:
-            return Rejected("too-large", f"over {MAX_BYTES:,} bytes")
+            return Rejected(Reason.TOO_LARGE, f"over {MAX_BYTES:,} bytes")
         return path.read_bytes()
     except OSError as error:
-        return Rejected("unreadable", error.strerror or "")
+        return Rejected(Reason.UNREADABLE, error.strerror or "")
 
 
 def named_as_picture(name: str) -> bool:
@@ -111,11 +112,11 @@ def _opened(source: bytes | Path) -> Iterator[Image.Image]:
                 raise Image.DecompressionBombError(f"{image.width} x {image.height} pixels")
             yield image
     except UnidentifiedImageError as error:
-        raise Rejected("not-a-picture") from error
+        raise Rejected(Reason.NOT_A_PICTURE) from error
     except Image.DecompressionBombError as error:
-        raise Rejected("too-large", str(error)) from error
+        raise Rejected(Reason.TOO_LARGE, str(error)) from error
     except Exception as error:  # decoders raise nearly anything on damaged bytes
-        raise Rejected("corrupt", str(error)) from error
+        raise Rejected(Reason.CORRUPT, str(error)) from error
 
 
 def _as_shown(image: Image.Image, at_least: int | None) -> Image.Image:

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from ..errors import Rejected
+from ..reasons import Reason
 from ..records import PictureInfo
 from .decode import decode_small, is_blank
 
@@ -18,10 +19,10 @@ _MOSTLY = 0.7
 def inspect_picture(data: bytes, min_size: int = 0) -> PictureInfo:
     """Describe a file after proving that it decodes to the end."""
     if not data:
-        raise Rejected("empty")
+        raise Rejected(Reason.EMPTY)
     grey, extension, (width, height), plain = decode_small(data, 2 * _HASH_SIDE)
     if min(width, height) < min_size:
-        raise Rejected("too-small", f"{width} x {height}", shorter_side=min(width, height))
+        raise Rejected(Reason.TOO_SMALL, f"{width} x {height}", shorter_side=min(width, height))
     small = grey.resize((2 * _HASH_SIDE, 2 * _HASH_SIDE), Image.Resampling.BILINEAR)
     levels = np.bincount(np.frombuffer(small.tobytes(), np.uint8) >> 3)
     flat = bool((levels[1:] + levels[:-1]).max(initial=levels[0]) > _MOSTLY * levels.sum())

@@ -1,4 +1,7 @@
-"""Finding copies: hashes and layouts propose pairs, and a longer hash or the frames themselves confirm them."""
+"""Finding copies: hashes and layouts propose pairs, and a longer hash or the frames themselves confirm them.
+
+This loads faiss, so only a process without torch may import it: see `own_process`.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -7,10 +10,8 @@ import faiss
 import numpy as np
 
 from .align import agreement
-from .layout import LAYOUT_VALUES, layouts, mirrored
-from .phash import HASH_BYTES, INNER, LADDER, SHORT_BYTES, distances, target_hashes, view_hashes
-
-KEY = np.dtype([("hash", np.uint8, HASH_BYTES), ("layout", np.float16, LAYOUT_VALUES)])
+from .layout import LAYOUT_VALUES, mirrored
+from .phash import HASH_BYTES, INNER, LADDER, SHORT_BYTES, distances, view_hashes
 
 SEARCH_BITS = 8  # of 64: proposes a pair
 CONFIRM_BITS = 32  # of 256: accepts it, where the other picture is known only by its hash
@@ -20,7 +21,6 @@ SAME_DETAIL_AND_HASH = 0.6  # enough where the hashes agree as well
 _LEAST_LIKENESS = 0.68  # of layouts
 _LAYOUT_CANDIDATES = 2
 _EXACT_UP_TO = 10_000  # layouts; more are searched by clusters
-_TWIN_BITS, _TWIN_LIKENESS = 8, 0.995
 _ALIGNED_AT_ONCE = 64
 
 
@@ -38,21 +38,6 @@ class Proposals(NamedTuple):
         """For each distinct key, the proposal at the least distance."""
         order = np.argsort(self.distance, kind="stable")
         return self.where(order[np.unique(keys[order], return_index=True)[1]])
-
-
-def frame_keys(frames: np.ndarray) -> np.ndarray:
-    """What each frame is looked up by."""
-    keys = np.empty(len(frames), KEY)
-    if len(frames):
-        keys["hash"], keys["layout"] = target_hashes(frames), layouts(frames)
-    return keys
-
-
-def are_twins(one: np.ndarray, other: np.ndarray) -> bool:
-    """Whether two pictures' keys are so nearly the same that only one need be searched for."""
-    likeness = np.vecdot(one["layout"].astype(np.float32), other["layout"])
-    near = distances(one["hash"], other["hash"]) <= _TWIN_BITS
-    return bool((near & (likeness >= _TWIN_LIKENESS)).all())
 
 
 class HashIndex:

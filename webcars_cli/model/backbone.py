@@ -13,7 +13,7 @@ from ..errors import ModelError
 from ..parallel import THREADS
 from ..progress import Progress
 from ..records import Features
-from .device import fastest_precision
+from .device import fastest_precision, is_out_of_memory, memory_format
 from .networks import Network, TransformersNetwork, load_network
 from .runtime import IntegerNetwork, integer_precision
 from .weights import Weights
@@ -52,7 +52,7 @@ class Backbone:
     def network(self) -> Network:
         if self._integers:
             return IntegerNetwork(self.weights, lambda: self._original, self._progress)
-        self._original.vision.to(self.device, self.dtype, memory_format=torch.channels_last)
+        self._original.vision.to(self.device, self.dtype, memory_format=memory_format(self.device))
         return self._original
 
     @cached_property
@@ -71,9 +71,9 @@ class Backbone:
         """One row a picture; `unpack` reads them."""
         try:
             seen = self.see(prepared)
-        except torch.OutOfMemoryError as error:
-            if len(prepared) == 1:
-                raise ModelError(f"{self.device} is out of memory. Free some, or use --device cpu.") from error
+        except RuntimeError as error:
+            if len(prepared) == 1 or not is_out_of_memory(error):
+                raise
         else:
             rows = pack(*seen)
             if not np.isfinite(rows).all():

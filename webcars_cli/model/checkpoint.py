@@ -8,25 +8,37 @@ import torch
 
 from ..records import Epoch, as_json
 from .tensors import read_tensors, write_tensors
+from .tunable import Tunable
+from .weights import is_whole
 
 
 def save_checkpoint(
-    path: Path, model: torch.nn.Module, optimiser: torch.optim.Optimizer, step: int, history: list[Epoch]
+    path: Path,
+    model: Tunable,
+    optimiser: torch.optim.Optimizer,
+    scaler: torch.GradScaler,
+    step: int,
+    history: list[Epoch],
 ) -> None:
     moments = {
         f"{index}.{name}": value
         for index, state in optimiser.state_dict()["state"].items()
         for name, value in state.items()
     }
-    write_tensors(path, {"model": model.state_dict(), "moments": moments}, step=str(step), history=as_json(history))
+    notes = {"step": str(step), "history": as_json(history), "scaler": as_json(scaler.state_dict())}
+    write_tensors(path, {**model.tensors(), "moments": moments}, **notes)
 
 
-def load_checkpoint(path: Path, model: torch.nn.Module, optimiser: torch.optim.Optimizer) -> tuple[int, list[Epoch]]:
-    """The steps done, and their history."""
-    if not path.exists():
+def load_checkpoint(
+    path: Path, model: Tunable, optimiser: torch.optim.Optimizer, scaler: torch.GradScaler
+) -> tuple[int, list[Epoch]]:
+    """The steps done, and their history. None are, if the file is gone or cut short."""
+    if not is_whole(path):
         return 0, []
     parts, notes = read_tensors(path)
-    model.load_state_dict(parts["model"])
+    model.load_tensors(parts["model"])
+    if scaling := json.loads(notes.get("scaler", "{}")):
+        scaler.load_state_dict(scaling)
     weights = [weight for group in optimiser.param_groups for weight in group["params"]]
     state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
     for key, value in parts["moments"].items():

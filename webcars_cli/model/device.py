@@ -1,15 +1,21 @@
-"""Where the model runs, and at which precision."""
+"""Where the model runs, at which precision, and what that device cannot do."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
 from ..choices import Precision
 from ..errors import ModelError
+from ..parallel import CORES
+from ..progress import SILENT, Progress
 
 
-def choose_device(name: str) -> torch.device:
-    if name == "auto":
+def choose_device(name: str, progress: Progress = SILENT) -> torch.device:
+    if torch.get_num_threads() > CORES:  # torch counts the machine's cores, not a container's share of them
+        torch.set_num_threads(CORES)
+    if is_auto := name.lower() == "auto":
         name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
     try:
         device = torch.device(name.lower())
@@ -20,9 +26,26 @@ def choose_device(name: str) -> torch.device:
     counts = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
     if (device.index or 0) >= counts.get(device.type, 0):
         raise ModelError(f"There is no '{name}' device here. Leave out --device to use the best there is.")
+    if fault := _fault_of(device):
+        cause = f"PyTorch {torch.__version__} cannot run on this GPU ({fault}). A build that supports it could."
+        if not is_auto:
+            raise ModelError(f"{cause} Or use --device cpu.")
+        progress.warn(f"{cause} Using the CPU.")
+        return torch.device("cpu")
     if device.type == "cuda" and device.index is not None:
         torch.cuda.set_device(device)
     return device
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """For many small products. Threads spin between them, which is ruinous when other programs want the cores."""
+    usual = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(usual)
 
 
 def fastest_precision(device: torch.device) -> torch.dtype:
@@ -32,10 +55,51 @@ def fastest_precision(device: torch.device) -> torch.dtype:
     return torch.float16
 
 
-def mixed_precision(device: torch.device, precision: Precision) -> torch.autocast:
-    """For training: bfloat16, which needs no loss scaling, where the hardware has it."""
+def training_precision(device: torch.device, precision: Precision) -> torch.dtype:
+    """bfloat16 where the hardware has it. Older CUDA cards get float16, which needs loss scaling."""
+    if precision is Precision.FULL or device.type == "mps":
+        return torch.float32
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = fastest_precision(device) is torch.bfloat16
-    return torch.autocast(device.type, torch.bfloat16, enabled=native and precision is Precision.FAST)
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return fastest_precision(device)
+
+
+def memory_format(device: torch.device) -> torch.memory_format:
+    """Channels-last is faster, but on MPS some releases of PyTorch compute wrong gradients with it."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
+
+
+def can_compile(device: torch.device) -> bool:
+    """Tried on a small function, since a missing C compiler shows only when a backward pass is first compiled."""
+    try:
+        with torch._dynamo.config.patch(suppress_errors=False):
+            torch.compile(lambda x: x.sin().sum())(torch.ones(8, device=device, requires_grad=True)).backward()
+    except Exception:  # Dynamo, Inductor and Triton each raise their own
+        return False
+    return True
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """MPS, cuBLAS and the CPU allocator raise a plain `RuntimeError`."""
+    signs = ("out of memory", "ALLOC_FAILED", "can't allocate memory", "Invalid buffer size")
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(sign in str(error) for sign in signs)
+
+
+@contextmanager
+def explaining_memory() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise ModelError("Out of memory. Close other programs that use it, or on a GPU use --device cpu.") from error
+
+
+def _fault_of(device: torch.device) -> str | None:
+    """A GPU that is older than the wheel supports is listed all the same, and fails at its first kernel."""
+    if device.type != "cpu":
+        try:
+            torch.ones(1, device=device).add_(1).item()
+        except RuntimeError as error:
+            return str(error).partition("\n")[0]
+    return None

@@ -19,6 +19,7 @@ from ..settings import TrainSettings
 from . import team
 from .batches import NEGATIVE, Batch, Batches
 from .checkpoint import load_checkpoint, save_checkpoint
+from .device import can_compile, is_out_of_memory
 from .head import REGULARISER_WEIGHT, regulariser
 from .sampling import Lesson
 from .tunable import Tunable, crop_and_flip
@@ -38,19 +39,20 @@ class Trainer:
         self._steps = settings.epochs * self.batches.steps_per_epoch
         self._fitting = settings.step_groups + self.batches.negatives  # groups that the device holds at once
         self._optimiser = _optimiser(model, settings)
+        self._scaler = torch.GradScaler(model.device.type, enabled=model.precision == torch.float16)
         self._full_rates = [group["lr"] for group in self._optimiser.param_groups]
         self._forward: nn.Module = model
         if team.size() > 1:
             self._forward = nn.parallel.DistributedDataParallel(model)
         if on_cuda:
             torch.backends.cudnn.benchmark = True
-            if self._steps >= _WORTH_COMPILING:
-                torch._dynamo.config.suppress_errors = True  # without a C compiler, run uncompiled
+            if self._steps >= _WORTH_COMPILING and can_compile(model.device):
+                torch._dynamo.config.suppress_errors = True  # a layer that will not compile runs as it is
                 model.compile()
 
     def run(self, checkpoint: Path, progress: Progress) -> list[Epoch]:
         """Train to the end, from `checkpoint` if it exists."""
-        done, history = load_checkpoint(checkpoint, self._model, self._optimiser)
+        done, history = load_checkpoint(checkpoint, self._model, self._optimiser, self._scaler)
         # Pretrained batch statistics stay as they are, so a step is the same however it is split.
         self._model.train(self._settings.from_scratch)
         steps, per_epoch = range(done, self._steps), self.batches.steps_per_epoch
@@ -61,13 +63,14 @@ class Trainer:
             sums += self.take_gradients(batch)
             for group, rate in zip(self._optimiser.param_groups, self._full_rates, strict=True):
                 group["lr"] = rate * self._rate_share(step)
-            self._optimiser.step()
+            self._scaler.step(self._optimiser)
+            self._scaler.update()
             ends_epoch = (step + 1) % per_epoch == 0
             if step % 20 == 19 or ends_epoch:  # reading the sums waits for the device, so not at every step
                 _add_to_history(history, step // per_epoch + 1, sums / per_epoch)
                 sums.zero_()
                 if not team.rank() and (step + 1 == self._steps or time.monotonic() - saved_at > SAVE_EVERY):
-                    save_checkpoint(checkpoint, self._model, self._optimiser, step + 1, history)
+                    save_checkpoint(checkpoint, self._model, self._optimiser, self._scaler, step + 1, history)
                     saved_at = time.monotonic()
         self._model.eval()
         return history
@@ -79,7 +82,9 @@ class Trainer:
             starts = range(0, len(batch.labels), self._fitting)
             try:
                 return sum((self._learn(batch, start, start == starts[-1]) for start in starts), torch.zeros(()))
-            except torch.OutOfMemoryError as error:
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
                 if self._fitting == 1 or team.size() > 1:
                     raise ModelError(
                         f"{self._model.device} is out of memory. Lower --step-groups, --group-size or --image-size."
@@ -99,7 +104,8 @@ class Trainer:
             # Weighted by zero without R, because every process must send a gradient for every weight.
             weight = REGULARISER_WEIGHT * bool(batches.negatives) / (batches.examples + batches.negatives)
             loss = loss + weight * hinges
-            (loss * team.size()).backward()  # the processes' gradients are averaged, and the parts should add up
+            # The processes' gradients are averaged, and the parts should add up.
+            self._scaler.scale(loss * team.size()).backward()
         return torch.stack([loss.detach(), (logits.argmax(dim=1) == labels).sum() / batches.examples])
 
     def _rate_share(self, step: int) -> float:

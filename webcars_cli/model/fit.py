@@ -1,6 +1,8 @@
 """Training and applying the head on cached features."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
 
 import numpy as np
 import torch
@@ -8,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..settings import TrainSettings
+from .device import one_torch_thread
 from .head import REGULARISER_WEIGHT, Head, regulariser
 from .sampling import GroupSampler, Lesson
 
@@ -19,6 +22,7 @@ CLASSIFIER_RATE = 0.01  # times the categories, since each is in that many fewer
 CLASSIFIER_DECAY = 3.0  # over the pictures, so that more of them earn a sharper fit
 DETECTOR_RATE = 0.3
 DETECTOR_DECAY = 0.005
+_WORTH_A_THREAD = 200  # groups in a step
 
 
 class DeviceFeatures:
@@ -44,6 +48,7 @@ class DeviceFeatures:
 
 
 def fit_head(features: DeviceFeatures, lesson: Lesson, settings: TrainSettings, rng: np.random.Generator) -> Head:
+    """On a CPU, a large step is shared among threads that sleep while they wait, as torch's own do not."""
     head = features.new_head(lesson.categories, settings)
     pictures = np.count_nonzero(lesson.weights)
     if not pictures:
@@ -53,6 +58,7 @@ def fit_head(features: DeviceFeatures, lesson: Lesson, settings: TrainSettings, 
     steps = settings.epochs * min(max(LEAST_STEPS, math.ceil(pictures / (groups * size))), MOST_STEPS)
     examples = GroupSampler(lesson.labels, lesson.weights)
     pools = [pool for pool in lesson.negatives if len(pool) and settings.method.regularises]
+    from_each_pool = groups // (2 * len(pools) or 1)
 
     classifier = {"lr": CLASSIFIER_RATE * lesson.categories, "weight_decay": CLASSIFIER_DECAY / pictures}
     detector = {"lr": DETECTOR_RATE, "weight_decay": DETECTOR_DECAY}
@@ -62,22 +68,33 @@ def fit_head(features: DeviceFeatures, lesson: Lesson, settings: TrainSettings, 
         nesterov=True,
     )
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
-    for _ in range(steps):
-        drawn, labels = examples.draw(groups, size, rng)
+    weights = list(head.parameters())
+
+    def gradients(drawn: np.ndarray, labels: np.ndarray, negatives: np.ndarray) -> tuple[Tensor, ...]:
+        """Of these groups' share of the step's loss."""
         logits, u = head(*features.take(drawn))
-        loss = functional.cross_entropy(logits, torch.from_numpy(labels).to(features.device))
+        loss = functional.cross_entropy(logits, torch.from_numpy(labels).to(features.device), reduction="sum") / groups
         if pools:
-            drawn = np.concatenate([rng.choice(pool, (groups // (2 * len(pools)), size)) for pool in pools])
-            hinges = torch.cat([regulariser(u, +1), regulariser(head.detect(*features.take(drawn)), -1)])
-            loss = loss + REGULARISER_WEIGHT * hinges.mean()
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        schedule.step()
+            hinges = regulariser(u, +1).sum() + regulariser(head.detect(*features.take(negatives)), -1).sum()
+            loss = loss + REGULARISER_WEIGHT * hinges / (groups + len(pools) * from_each_pool)
+        return torch.autograd.grad(loss, weights, materialize_grads=True)
+
+    parts = max(min(torch.get_num_threads(), groups // _WORTH_A_THREAD), 1) if features.device.type == "cpu" else 1
+    with one_torch_thread(), ThreadPoolExecutor(parts, initializer=torch.set_num_threads, initargs=(1,)) as threads:
+        for _ in range(steps):
+            drawn, labels = examples.draw(groups, size, rng)
+            negatives = np.concatenate([drawn[:0], *(rng.choice(pool, (from_each_pool, size)) for pool in pools)])
+            own, *shared = zip(*(np.array_split(rows, parts) for rows in (drawn, labels, negatives)), strict=True)
+            others = [threads.submit(gradients, *part) for part in shared]
+            for weight, *found in zip(weights, gradients(*own), *(other.result() for other in others), strict=True):
+                weight.grad = reduce(Tensor.add_, found)
+            optimiser.step()
+            schedule.step()
     return head
 
 
 @torch.inference_mode()
+@one_torch_thread()
 def apply_head(head: Head, features: DeviceFeatures, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each picture on its own: its logits, and the detector's response at each position."""
     logits, u = head(*features.take(rows[:, None]))

@@ -2,6 +2,7 @@
 
 The paper's `x` at each position is given in two parts, to save repeating the first:
 `shared` (groups, K, D) is the same at every position of a picture, and `local` (groups, K, positions, C) is not.
+Fine-tuning has no `shared`.
 """
 
 import torch
@@ -22,10 +23,12 @@ def attention(u: Tensor, over: AttentionOver) -> Tensor:
     return strength / strength.sum(dim=2, keepdim=True) / u.shape[1]
 
 
-def pool(shared: Tensor, local: Tensor, weights: Tensor) -> Tensor:
+def pool(shared: Tensor | None, local: Tensor, weights: Tensor) -> Tensor:
     """Each group's feature: the weighted sum of `x` over its pictures and positions."""
-    pooled_shared = torch.einsum("gk,gkd->gd", weights.sum(dim=2), shared)
-    return torch.cat([pooled_shared, torch.einsum("gkp,gkpc->gc", weights, local)], dim=1)
+    pooled_local = torch.einsum("gkp,gkpc->gc", weights, local)
+    if shared is None:
+        return pooled_local
+    return torch.cat([torch.einsum("gk,gkd->gd", weights.sum(dim=2), shared), pooled_local], dim=1)
 
 
 def regulariser(u: Tensor, sign: float | Tensor) -> Tensor:
@@ -44,12 +47,14 @@ class Head(nn.Module):
         for parameter in self.parameters():
             nn.init.zeros_(parameter)
 
-    def detect(self, shared: Tensor, local: Tensor) -> Tensor:
+    def detect(self, shared: Tensor | None, local: Tensor) -> Tensor:
         """`u = w.x + b` at each position."""
+        if shared is None:
+            return local @ self.detector.weight[0] + self.detector.bias
         for_shared, for_local = self.detector.weight[0].split([shared.shape[-1], local.shape[-1]])
         return (shared @ for_shared).unsqueeze(2) + local @ for_local + self.detector.bias
 
-    def forward(self, shared: Tensor, local: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, shared: Tensor | None, local: Tensor) -> tuple[Tensor, Tensor]:
         """Each group's logits, and `u`."""
         u = self.detect(shared, local)
         if self.attention_over is None:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..errors import ModelError
+from .device import memory_format
 from .weights import PREPROCESSING, Weights
 
 
@@ -21,6 +22,7 @@ class Network:
     size: tuple[int, int]  # height, width
     mean: Sequence[float]
     std: Sequence[float]
+    runs_later_layers: bool  # whether `feature_map` runs the pooler too, and so needs its weights
 
     def see(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         raise NotImplementedError
@@ -29,12 +31,16 @@ class Network:
         raise NotImplementedError
 
     def normalise(self, pictures: Tensor) -> Tensor:
-        """From bytes (B, H, W, 3) to the network's input, which stays channels-last in memory."""
+        """From bytes (B, H, W, 3) to the network's input, in the layout that suits their device."""
         mean, std = _constants(tuple(self.mean), tuple(self.std), pictures.device)
-        return ((pictures / 255 - mean) / std).permute(0, 3, 1, 2)
+        return (
+            ((pictures / 255 - mean) / std).permute(0, 3, 1, 2).contiguous(memory_format=memory_format(pictures.device))
+        )
 
 
 class TimmNetwork(Network):
+    runs_later_layers = False
+
     def __init__(self, folder: Path, pretrained: bool) -> None:
         import timm
 
@@ -56,6 +62,8 @@ class TimmNetwork(Network):
 
 
 class TransformersNetwork(Network):
+    runs_later_layers = True
+
     def __init__(self, folder: Path, pretrained: bool) -> None:
         import transformers
 

@@ -35,13 +35,15 @@ class IntegerNetwork(Network):
         self.size, self.mean, self.std = preprocessing(weights.folder)
         recipe = f"{weights.name} {weights.revision} {integer_precision(weights)}"
         file = cache_folder() / "converted" / f"{hashlib.sha256(recipe.encode()).hexdigest()[:16]}.onnx"
-        if not file.exists():
+        try:
+            self._session = _session(str(file))
+        except Exception:  # it is not there yet, or is damaged; ONNX Runtime's errors share no base class
             from .quantise import quantised_siglip
 
             with progress.task("Converting the model, once", 1, "models") as advance, atomic_path(file) as partial:
                 partial.write_bytes(quantised_siglip(load_original(), _largest_weight()))
                 advance(1)
-        self._session = _session(str(file))
+            self._session = _session(str(file))
 
     def see(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         # One at a time, so that a picture's features never depend on what shares its batch.

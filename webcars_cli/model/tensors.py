@@ -28,5 +28,5 @@ def read_tensors(path: Path) -> tuple[dict[str, dict[str, torch.Tensor]], dict[s
         keys: list[str] = file.keys()
         for key in keys:
             part, _, name = key.partition(".")
-            parts[part][name] = file.get_tensor(key)
+            parts[part][name] = file.get_tensor(key).clone()  # Windows cannot replace a file that is still mapped
         return parts, file.metadata()

@@ -1,6 +1,7 @@
 """A backbone joined to the paper's head, to be trained end to end."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch.nn import functional
 from ..errors import ModelError
 from ..records import Outputs
 from ..settings import TrainSettings
-from .device import mixed_precision
+from .device import memory_format, training_precision
 from .head import Head
 from .networks import load_network
 from .weights import Weights
@@ -26,27 +27,31 @@ class Tunable(nn.Module):
         torch.manual_seed(settings.seed)
         self._network = load_network(weights, pretrained=not settings.from_scratch)
         self.vision = self._network.vision
-        self.device, self._precision = device, settings.precision
+        self.device, self.precision = device, training_precision(device, settings.precision)
         self.side = settings.image_size or min(self._network.size)
         self.stored_side = round(self.side * _STORED_PER_SEEN)
         self.input_size = self.stored_side, self.stored_side
         try:
             probe = self._network.feature_map(torch.zeros(1, 3, self.side, self.side))
         except (RuntimeError, ValueError, AssertionError) as error:
-            raise ModelError(f"'{weights.name}' does not take {self.side} px. Leave out --image-size.") from error
-        # Layers after the feature map, such as VGG's classifier, are neither trained nor saved.
+            raise ModelError(
+                f"'{weights.name}' does not take {self.side} px. Give --image-size {min(self._network.size)}."
+            ) from error
+        # Layers after the feature map, such as VGG's classifier, are not trained, and are freed if they never run.
         probe.sum().backward()
         for parameter in self.vision.parameters():
             if parameter.grad is None:
-                parameter.requires_grad_(False).data = torch.empty(0)
+                parameter.requires_grad_(False)
+                if not self._network.runs_later_layers:
+                    parameter.data = torch.empty(0)
             parameter.grad = None
         self.head = Head(0, probe.shape[1], categories, settings.attention)
-        self.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.to(device, memory_format=memory_format(device)).eval()  # type: ignore[call-overload]
 
     def forward(self, groups: Tensor) -> tuple[Tensor, Tensor]:
         """From bytes (groups, K, side, side, 3), each group's logits and the detector's `u`."""
         local = self._positions(groups.flatten(0, 1)).unflatten(0, groups.shape[:2])
-        return self.head(local[:, :, 0, :0], local)
+        return self.head(None, local)
 
     def look(self, stored: Sequence[np.ndarray]) -> Outputs:
         """Each picture on its own, by its central crop."""
@@ -64,15 +69,19 @@ class Tunable(nn.Module):
     def tensors(self) -> dict[str, dict]:
         return {"model": self.state_dict()}
 
+    def load_tensors(self, saved: Mapping[str, Tensor]) -> None:
+        """A layer that was freed before it was saved stays as it is."""
+        self.load_state_dict(self.state_dict() | {name: tensor for name, tensor in saved.items() if tensor.numel()})
+
     @torch.inference_mode()
     def _look(self, pictures: Tensor) -> Outputs:
         local = self._positions(pictures.to(self.device))[:, None]
-        logits, u = self.head(local[:, :, 0, :0], local)
+        logits, u = self.head(None, local)
         pooled = functional.normalize(local.mean(dim=(1, 2)), dim=1)
         return Outputs(pooled.cpu().numpy(), logits.cpu().numpy(), u[:, 0].cpu().numpy())
 
     def _positions(self, pictures: Tensor) -> Tensor:
-        with mixed_precision(self.device, self._precision):
+        with torch.autocast(self.device.type, self.precision) if self.precision != torch.float32 else nullcontext():
             feature_map = self._network.feature_map(self._network.normalise(pictures))
         return feature_map.float().flatten(2).transpose(1, 2)
 

@@ -1,4 +1,7 @@
-"""Finding a backbone's files: in a folder, in the Hugging Face cache, or on the hub."""
+"""Finding a backbone's files: in a folder, in the Hugging Face cache, or on the hub.
+
+`status` asks here too, so torch and the hub's client are not imported until they are needed.
+"""
 
 import hashlib
 import json
@@ -8,10 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import HfApi, hf_hub_download, try_to_load_from_cache
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError
-from tqdm import tqdm
-
+from ..atomic import atomic_path
+from ..cache import cache_folder
 from ..errors import ModelError
 from ..progress import SILENT, Progress
 from ..settings import DEFAULT_BACKBONE
@@ -21,6 +22,8 @@ PREPROCESSING = "preprocessor_config.json"
 TEXT_MODELS = ("siglip",)  # the score's weights are set for SigLIP's logits
 # The same weights, published in open_clip's layout.
 ALIASES = {"timm/ViT-B-16-SigLIP2": DEFAULT_BACKBONE}
+# So that a new commit to the repository changes nobody's results.
+PINNED = {DEFAULT_BACKBONE: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"}
 _WANTED = (".safetensors", ".json", ".model", ".txt")
 _WORTH_A_BAR = 2**20  # bytes
 
@@ -52,12 +55,64 @@ class Weights:
             needed += ["tokenizer.json", "tokenizer_config.json"]
         return [pattern for pattern in needed if not any(self.folder.glob(pattern))]
 
+    def damaged_files(self) -> list[str]:
+        return [file.name for file in self.folder.glob("*.safetensors") if not is_whole(file)]
 
-def find_weights(name: str, progress: Progress) -> Weights:
-    weights = _in_folder(Path(name).resolve()) if os.path.isfile(Path(name, CONFIG)) else _from_hub(name, progress)
+    def public_name(self) -> str:
+        """For a file that may be passed on. A folder's path stays on this machine, in the cache."""
+        if self.name != str(self.folder):
+            return self.name
+        with atomic_path(_note_of(self.revision)) as partial:
+            partial.write_bytes(bytes(self.folder))
+        return f"./{self.folder.name}"
+
+
+def find_weights(name: str, progress: Progress, revision: str | None = None) -> Weights:
+    """`revision` is one that a classifier recorded. It is fetched if it is the hub's, and looked for if a folder's."""
+    if revision and name.startswith("./") and _note_of(revision).is_file():
+        noted = os.fsdecode(_note_of(revision).read_bytes())
+        name = noted if _is_folder(noted) else name
+    if _is_folder(name):
+        weights = _in_folder(Path(name).resolve())
+    elif name.startswith(("./", "../")) or Path(name).is_absolute():
+        raise ModelError(f"There is no backbone at {name}. Put its folder there, or train with another --backbone.")
+    else:
+        weights = _from_hub(name, revision, progress)
     if missing := weights.missing_files():
         raise ModelError(f"'{name}' cannot serve as a backbone: it has no {', '.join(missing)}.")
+    if damaged := weights.damaged_files():
+        raise ModelError(f"{weights.folder / damaged[0]} is cut short. Copy or fetch it again.")
     return weights
+
+
+def revision_in_use(name: str) -> str | None:
+    """The revision that `find_weights` would give for a `Weights.name`, if that can be told without the network."""
+    if _is_folder(name):
+        return _in_folder(Path(name)).revision
+    if name in PINNED or Path(name).is_absolute():
+        return PINNED.get(name)
+    cached = _cached(name, None)
+    return cached.revision if cached else None
+
+
+def is_whole(safetensors: Path) -> bool:
+    """Whether the file is there, and as long as its header says."""
+    try:
+        with safetensors.open("rb") as file:
+            size, header = os.fstat(file.fileno()).st_size, int.from_bytes(file.read(8), "little")
+            tensors = json.loads(file.read(min(header, size)))
+    except (FileNotFoundError, ValueError):
+        return False
+    tensors.pop("__metadata__", None)
+    return size == 8 + header + max((tensor["data_offsets"][1] for tensor in tensors.values()), default=0)
+
+
+def _is_folder(name: str) -> bool:
+    return os.path.isfile(Path(name, CONFIG))
+
+
+def _note_of(revision: str) -> Path:
+    return cache_folder() / "backbones" / hashlib.sha256(revision.encode()).hexdigest()[:16]
 
 
 def _in_folder(folder: Path) -> Weights:
@@ -65,23 +120,37 @@ def _in_folder(folder: Path) -> Weights:
     return Weights(str(folder), folder, hashlib.sha256(repr(stamps).encode()).hexdigest())
 
 
-def _from_hub(name: str, progress: Progress) -> Weights:
-    """Use the network only when the files are not here yet."""
+def _beside(config: str, repository: str) -> Weights:
+    return Weights(repository, Path(config).parent, revision=Path(config).parent.name)
+
+
+def _cached(repository: str, revision: str | None) -> Weights | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(repository, CONFIG, revision=revision)
+    return _beside(config, repository) if isinstance(config, str) else None
+
+
+def _from_hub(name: str, revision: str | None, progress: Progress) -> Weights:
+    """Use the network only when the files are not here yet, or not whole."""
+    from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError
+
     repository = ALIASES.get(name) or (name if "/" in name else _timm_repository(name))
-
-    def beside(config: str) -> Weights:
-        return Weights(repository, Path(config).parent, revision=Path(config).parent.name)
-
+    revision = revision or PINNED.get(repository)
     try:
-        config = try_to_load_from_cache(repository, CONFIG)
-        if isinstance(config, str) and not beside(config).missing_files():
-            return beside(config)
-        return beside(_download(repository, progress))
+        cached = _cached(repository, revision)
+        damaged = cached.damaged_files() if cached else []
+        if cached and not (damaged or cached.missing_files()):
+            return cached
+        return _beside(_download(repository, revision, damaged, progress), repository)
     except ModelError:
         raise
     except Exception as error:  # the hub client passes on the errors of whichever HTTP library it uses
-        refused = isinstance(error, HfHubHTTPError | HFValidationError)
-        remedy = "Check the name" if refused else "Connect once to fetch them, and check the free disk space"
+        remedy = "Connect once to fetch them, and check the free disk space"
+        if isinstance(error, GatedRepoError):
+            remedy = f"Accept the terms at huggingface.co/{repository} and log in with `hf auth login`"
+        elif isinstance(error, HfHubHTTPError | HFValidationError):
+            remedy = "Check the name"
         raise ModelError(
             f"The weights of '{name}' are not on this machine, and huggingface.co did not supply them "
             f"({type(error).__name__}). {remedy}, or give --backbone a folder that holds them."
@@ -100,8 +169,10 @@ def _timm_repository(name: str) -> str:
     return config.hf_hub_id
 
 
-def _download(repository: str, progress: Progress) -> str:
-    listed = (file.rfilename for file in HfApi().model_info(repository, timeout=30).siblings or [])
+def _download(repository: str, revision: str | None, damaged: list[str], progress: Progress) -> str:
+    from huggingface_hub import HfApi, hf_hub_download
+
+    listed = (file.rfilename for file in HfApi().model_info(repository, revision=revision, timeout=30).siblings or [])
     names = [name for name in listed if name.endswith(_WANTED) and "/" not in name]
     if CONFIG not in names or not any(name.endswith(".safetensors") for name in names):
         raise ModelError(f"'{repository}' has no timm or transformers model in safetensors form.")
@@ -109,12 +180,15 @@ def _download(repository: str, progress: Progress) -> str:
     for name in sorted(names, key=lambda name: name == CONFIG):
         with ExitStack() as bars:
             relay = _relay(progress, f"Fetching {name}", bars)
-            path = hf_hub_download(repository, name, tqdm_class=relay)
+            path = hf_hub_download(
+                repository, name, revision=revision, force_download=name in damaged, tqdm_class=relay
+            )
     return path
 
 
 def _relay(progress: Progress, title: str, bars: ExitStack) -> Any:
     """A tqdm class, which is what the hub client takes, that reports to `progress`."""
+    from tqdm import tqdm
 
     class Relay(tqdm):
         def __init__(self, *_: object, total: int | None = None, initial: int = 0, **__: object) -> None:

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-_EXCLUDED = ("copy", "in-reference", "in-test-set", "blank", "placeholder")
+from ..reasons import VOID, Reason
+
+_EXCLUDED = (Reason.COPY, Reason.IN_REFERENCE, Reason.IN_TEST_SET, *VOID)
 
 
 @dataclass(frozen=True)

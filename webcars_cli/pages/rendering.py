@@ -5,6 +5,8 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
+from ..privacy import public_location
+
 _templates = Environment(
     loader=PackageLoader(__package__),
     autoescape=select_autoescape(["html"]),
@@ -15,6 +17,7 @@ _templates = Environment(
 _templates.filters.update(
     number="{:,}".format,
     percent="{:.1%}".format,
+    public=public_location,
     plain=lambda text: re.sub(r"[\\`*_\[\]<>|&$~#]", r"\\\g<0>", " ".join(str(text).split())),
 )
 

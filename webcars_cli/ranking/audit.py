@@ -35,6 +35,20 @@ def share(count: int, sample: int) -> Estimate | None:
     return Estimate(count / sample, low, high, sample)
 
 
+def less_corrections(
+    before: Estimate | None, size_before: float, corrected: int, size: float, *, at_least: Estimate | None
+) -> Estimate | None:
+    """The share of errors in a set of `size`, after some were corrected by hand: a difference estimator.
+
+    `at_least` is the share that the sample still shows, which the corrections can only have flattered.
+    """
+    if before is None or at_least is None:
+        return at_least
+    pairs = zip((before.value, before.low, before.high), (at_least.value, at_least.low, at_least.high), strict=True)
+    value, low, high = (min(max((then * size_before - corrected) / size, now), 1) for then, now in pairs)
+    return Estimate(value, low, high, before.sample)
+
+
 def mean_average_precision(labels: np.ndarray, scores: np.ndarray, good: np.ndarray) -> Estimate | None:
     """The MAP of all the pictures. `good` is 1 or 0 in the sample, and NaN elsewhere.
 

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..choices import RankBy
-from ..records import VOID, Entry, Score, Verdict
+from ..filters import refusal
+from ..reasons import VOID, Reason
+from ..records import Entry, Score, Verdict
 from ..settings import RerankSettings
 
 CONFIDENT = 0.9  # the least probability at which a misfiled picture is moved
@@ -14,7 +16,7 @@ CONFIDENT = 0.9  # the least probability at which a misfiled picture is moved
 class _Photo(NamedTuple):
     """The copies of one photo in one category."""
 
-    copies: list[Entry]  # the best first
+    copies: list[Entry]  # the best first, of those that pass the filters
     marked: bool | None  # good or bad, by the user
     belongs: bool
 
@@ -30,11 +32,11 @@ def decide(entries: Sequence[Entry], settings: RerankSettings) -> list[Verdict]:
     held: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in map(_moved_by_user, entries):
         held[entry.category][entry.copy_group].append(entry)
-    by_category = [[_photo(copies, settings.threshold) for copies in groups.values()] for groups in held.values()]
+    by_category = [[_photo(copies, settings) for copies in groups.values()] for groups in held.values()]
     best_fits: dict[str, _Photo] = {}
     for photo in (photo for photos in by_category for photo in photos if photo.belongs):
         if (rival := best_fits.setdefault(group := photo.copies[0].copy_group, photo)) is not photo:
-            best_fits[group] = max(photo, rival, key=_fit)
+            best_fits[group] = max(photo, rival, key=lambda photo: _fit(photo, settings))
     return [verdict for photos in by_category for verdict in _cut(photos, best_fits, settings)]
 
 
@@ -63,18 +65,20 @@ def _moved(entry: Entry, category: str, score: float) -> Entry:
     return entry._replace(category=category, judged=Score(score, class_score, entry.judged.doubt, None, 0.0, 0.0))
 
 
-def _photo(copies: list[Entry], threshold: float) -> _Photo:
+def _photo(copies: list[Entry], settings: RerankSettings) -> _Photo:
     if len(copies) > 1:
         copies.sort(key=lambda entry: (entry.sha256 != entry.copy_group, -entry.pixels, entry.sha256, entry.origin))
+        copies.sort(key=lambda entry: refusal(entry.facts, settings) is not None)
     marks = [entry.mark for entry in copies if entry.mark]
     marked = max(marks, key=lambda mark: mark.id).good if marks else None
-    by_score = copies[0].judged.score >= threshold and copies[0].excluded not in VOID
+    by_score = copies[0].judged.score >= settings.threshold and copies[0].excluded not in VOID
     return _Photo(copies, marked, by_score if marked is None else marked)
 
 
-def _fit(photo: _Photo) -> tuple[int, float, float, str]:
+def _fit(photo: _Photo, settings: RerankSettings) -> tuple[bool, int, float, float, str]:
     first = photo.copies[0]
-    return photo.standing, first.judged.score, first.judged.class_score, first.category
+    passes = refusal(first.facts, settings) is None
+    return passes, photo.standing, first.judged.score, first.judged.class_score, first.category
 
 
 def _cut(photos: list[_Photo], best_fits: dict[str, _Photo], settings: RerankSettings) -> Iterator[Verdict]:
@@ -89,13 +93,15 @@ def _cut(photos: list[_Photo], best_fits: dict[str, _Photo], settings: RerankSet
         for entry in copies:
             duplicate_of = entry.excluded_as or (None if entry is original else original.sha256)
             if entry.excluded and not (entry.excluded in VOID and marked):
-                reason: str | None = entry.excluded
+                reason: Reason | None = Reason(entry.excluded)
+            elif refused := refusal(entry.facts, settings):
+                reason = refused
             elif not belongs:
-                reason = entry.judged.doubt if marked is None else "rejected"
+                reason = Reason(entry.judged.doubt) if marked is None else Reason.REJECTED
             elif entry is not original:
-                reason = "copy"
+                reason = Reason.COPY
             else:
                 kept += 1
-                reason = "beyond-top" if settings.top and kept > settings.top else None
+                reason = Reason.BEYOND_TOP if settings.top and kept > settings.top else None
             rank += 1
             yield Verdict(entry, rank, belongs, reason, duplicate_of, by_user=marked is not None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .blocks import blocks, picked
+from .blocks import map_blocks, picked
 from .labelled import Labelled
 
 ClassScores = Callable[[slice], np.ndarray]  # a matrix of those pictures by categories
@@ -38,7 +38,7 @@ def weigh_rivals(labelled: Labelled, sources: Mapping[str, ClassScores], weights
 
     # Measured again, because they see much the same thing and their odds do not add up.
     overall = _reliability(fused(sample), labels[sample], weights[sample])
-    standings = (_standing(overall * fused(rows), labels[rows]) for rows in blocks(len(labels)))
+    standings = map_blocks(lambda rows: _standing(overall * fused(rows), labels[rows]), len(labels))
     return Rivals(factors, *map(np.concatenate, zip(*standings, strict=True)))
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..reasons import Reason
 from .mixture import BELONGS, OTHER, RELATED, estimate_shares, log_odds, probabilities
 from .rivals import sample_rows
 from .signals import Comparison, Evidence
@@ -57,8 +58,13 @@ def doubts(evidence: Evidence, belief: Belief) -> np.ndarray:
     kind = belief.kinds[:, 1:].argmax(axis=1) + 1
     return np.select(
         [belief.like_rejected, (belief.fit_there > 0.5) & (kind != RELATED), kind == RELATED, kind == OTHER],
-        ["like-rejected", "other-category", evidence.reading.reasons if evidence.reading else "atypical", "atypical"],
-        "unrelated",
+        [
+            Reason.LIKE_REJECTED,
+            Reason.OTHER_CATEGORY,
+            evidence.reading.reasons if evidence.reading else Reason.ATYPICAL,
+            Reason.ATYPICAL,
+        ],
+        Reason.UNRELATED,
     )
 
 

@@ -1,7 +1,7 @@
-"""Choosing validation pictures so that copies stay together and each category has pictures on both sides."""
+"""Splitting pictures so that copies stay together and each category has some in every split."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 
 def families(pairs: Iterable[tuple[int, int]]) -> dict[int, int]:
@@ -19,15 +19,26 @@ def families(pairs: Iterable[tuple[int, int]]) -> dict[int, int]:
     return {picture: root(picture) for picture in list(parents)}
 
 
-def for_validation(categories: Sequence[str], family_of: Sequence[Hashable], share: float) -> list[bool]:
-    """Give the pictures in a random order: each category's first families are taken."""
+def choose_splits(categories: Sequence[str], family_of: Sequence[Hashable], shares: Mapping[str, float]) -> list[str]:
+    """Each picture's split: `train`, or a key of `shares`.
+
+    Give the pictures in a random order: each category's first families are set aside.
+    """
+    if not shares:
+        return ["train"] * len(categories)
     members: dict[Hashable, Counter[str]] = {}
     for category, family in zip(categories, family_of, strict=True):
         members.setdefault(family, Counter())[category] += 1
-    sizes, taken, chosen = Counter(categories), Counter[str](), set()
-    for family, counts in members.items():
-        is_wanted = all(taken[name] < max(1, round(share * sizes[name])) for name in counts)
-        if is_wanted and all(taken[name] + count < sizes[name] for name, count in counts.items()):
-            chosen.add(family)
-            taken.update(counts)
-    return [family in chosen for family in family_of]
+    sizes, left = Counter(categories), Counter(categories)
+    chosen: dict[Hashable, str] = {}
+    for splits_to_come, (split, share) in zip(range(len(shares), 0, -1), shares.items(), strict=True):
+        taken = Counter[str]()
+        for family, counts in members.items():
+            is_wanted = family not in chosen and all(
+                taken[name] < max(1, round(share * sizes[name])) for name in counts
+            )
+            if is_wanted and all(left[name] - count >= splits_to_come for name, count in counts.items()):
+                chosen[family] = split
+                taken.update(counts)
+                left.subtract(counts)
+    return [chosen.get(family, "train") for family in family_of]

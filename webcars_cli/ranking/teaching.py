@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, logit
 
-from .blocks import blocks, widened
+from .blocks import blocks, map_blocks, widened
 from .labelled import MEDIAN_TO_SPREAD
 from .mixture import BELONGS
 from .scores import Belief
@@ -79,7 +79,7 @@ def _pull(
         weights = np.linalg.solve(
             np.eye(len(marked)) + curvature[:, None] * among, curvature * change + good - expected
         )
-    return np.concatenate([likeness(rows) @ weights for rows in blocks(len(departures))])
+    return np.concatenate([*map_blocks(lambda rows: likeness(rows) @ weights, len(departures))])
 
 
 def _nearness_to_kinds(departures: _Departures, junk: np.ndarray, kept: np.ndarray, usual: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..records import Features
-from .blocks import blocks, widened
+from .blocks import blocks, map_blocks, widened
 
 SHRINKAGE = 2.0  # average variances added to every direction, so that faint ones are not blown up
 _SAMPLE = 50_000
@@ -19,8 +19,8 @@ class Whitening:
 
     def apply(self, pooled: np.ndarray) -> np.ndarray:
         whitened = np.empty(pooled.shape, np.float16)
-        for rows in blocks(len(pooled)):
-            block = (widened(pooled[rows]) - self.mean) @ self.matrix
+        turned = map_blocks(lambda rows: (widened(pooled[rows]) - self.mean) @ self.matrix, len(pooled))
+        for rows, block in zip(blocks(len(pooled)), turned, strict=True):
             whitened[rows] = block / (np.linalg.norm(block, axis=1, keepdims=True) + 1e-6)
         return whitened
 

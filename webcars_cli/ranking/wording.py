@@ -5,23 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..reasons import Reason
 from ..records import WIKI_CATEGORY, Category
 from .blocks import widened
 from .labelled import Labelled
 
 WANTED = "a photo of a {}"
 BUILT_IN = {  # each phrase, and the reason that the manifest gives for it
-    "the interior of a {}": "interior",
-    "a close-up of a part of a {}": "close-up",
-    "the logo of a {}": "logo",
-    "a drawing of a {}": "drawing",
-    "a clip art illustration of a {}": "drawing",
-    "a toy model of a {}": "toy",
-    "a collage of pictures of {}": "collage",
-    "a page of text about {}": "text",
-    "an advertisement for {}": "advert",
+    "the interior of a {}": Reason.INTERIOR,
+    "a close-up of a part of a {}": Reason.CLOSE_UP,
+    "the logo of a {}": Reason.LOGO,
+    "a drawing of a {}": Reason.DRAWING,
+    "a clip art illustration of a {}": Reason.DRAWING,
+    "a toy model of a {}": Reason.TOY,
+    "a collage of pictures of {}": Reason.COLLAGE,
+    "a page of text about {}": Reason.TEXT,
+    "an advertisement for {}": Reason.ADVERT,
 }
-USERS_REASON = "unwanted"
 USERS_HEAD_START = 2.0  # logits: a built-in phrase is a guess at what is unwanted, and the user's is not
 USUAL_MARGIN = -4.0  # logits: where an ordinary good photo stands against a phrase that does not describe it
 NO_MATCH = -1.0  # the least margin: below it, matching the phrases even less says nothing more
@@ -44,13 +44,13 @@ def read_pictures(
     use_built_in: bool,
     embed: Callable[[Sequence[str]], np.ndarray],
 ) -> Reading:
-    phrases = {**(BUILT_IN if use_built_in else {}), **dict.fromkeys(users_phrases, USERS_REASON)}
-    reasons = np.array([*phrases.values(), "atypical"])
+    phrases = {**(BUILT_IN if use_built_in else {}), **dict.fromkeys(users_phrases, Reason.UNWANTED)}
+    reasons = np.array([*phrases.values(), Reason.ATYPICAL])
     texts = [phrase.replace("{}", _subject(category)) for category in categories for phrase in (WANTED, *phrases)]
     vectors = embed(texts).reshape(len(categories), 1 + len(phrases), -1)
 
     margins = np.full((len(pooled), len(reasons)), NO_MATCH)
-    built_in = reasons[:-1] != USERS_REASON
+    built_in = reasons[:-1] != Reason.UNWANTED
     own_name, wanted_kinds = np.empty(len(pooled), np.float32), []
     for label, rows in enumerate(labelled.members):
         logits = widened(pooled[rows]) @ vectors[label].T

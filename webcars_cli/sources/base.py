@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import httpx
 
 from ..errors import InputError, Rejected, SourceError
+from ..reasons import Reason
 from ..settings import CrawlSettings
 from ..web.client import Service, WebClient, describe
 from ..web.pacing import Pace
@@ -23,7 +24,7 @@ class Hit:
     license: str | None = None
     author: str | None = None
     shorter_side: int | None = None
-    failure: str | None = None  # set when the service already knows that it is no use
+    failure: Reason | None = None  # set when the service already knows that it is no use
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,11 @@ class Source(ABC):
         self._secrets = [self.key, url.password, *(value for _, value in url.params.multi_items() if len(value) > 7)]
         # Stored with each search, so it must say what changes the hits, and hold no secret.
         self.identity = "#".join(
-            [str(url.copy_with(username=None, password=None, query=None)), *settings.licenses, *settings.engines]
+            [
+                str(url.copy_with(username=None, password=None, query=None)),
+                *(settings.licenses or ()),
+                *settings.engines,
+            ]
         )
 
     def search(self, query: str, cursor: str | None) -> Page:

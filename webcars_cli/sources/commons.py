@@ -5,6 +5,7 @@ from typing import Any
 
 from bs4 import BeautifulSoup
 
+from ..reasons import Reason
 from ..records import WIKI_CATEGORY
 from ..web.pacing import Pace
 from .base import Hit, Page, Refusal, Source, shorter_side, text
@@ -31,7 +32,7 @@ class Commons(Source):
         }
         if query.startswith(WIKI_CATEGORY):
             files = {"generator": "categorymembers", "gcmtitle": query, "gcmtype": "file", "gcmlimit": _PAGE_SIZE}
-        wide_enough = (width for width in THUMBNAIL_WIDTHS if width >= _WIDE * self.settings.web.min_size)
+        wide_enough = (width for width in THUMBNAIL_WIDTHS if width >= _WIDE * (self.settings.web.min_size or 0))
         return {
             "action": "query",
             "format": "json",
@@ -67,7 +68,7 @@ def _read_hit(info: dict[str, Any], original: str) -> Hit:
         license=_plain_text(metadata.get("LicenseShortName")),
         author=_plain_text(metadata.get("Artist")),
         shorter_side=shorter_side(info.get("width"), info.get("height")),
-        failure=None if is_photo else "not-a-photo",
+        failure=None if is_photo else Reason.NOT_A_PHOTO,
     )
 
 

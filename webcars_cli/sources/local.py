@@ -94,9 +94,9 @@ def read_listing(table: Path) -> tuple[list[Candidate], dict[str, str]]:
             row.category,
             row_origin(row),
             "table",
-            page_url=row.get("page_url"),
-            license=row.get("license"),
-            author=row.get("author"),
+            page_url=row.cells.get("page_url"),
+            license=row.cells.get("license"),
+            author=row.cells.get("author"),
         )
         for row in rows
     ]

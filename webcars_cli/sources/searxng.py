@@ -22,7 +22,9 @@ class Searxng(Source):
 
     def __init__(self, client: WebClient, endpoint: str | None, settings: CrawlSettings) -> None:
         if settings.licenses:
-            raise InputError("SearXNG reports no licences, so --license would refuse every hit. Leave out one of them.")
+            raise InputError(
+                "SearXNG reports no licences, so --license would refuse all. Give --license any, or another source."
+            )
         super().__init__(client, endpoint, settings)
 
     def api_url(self, endpoint: httpx.URL) -> httpx.URL:

@@ -9,6 +9,7 @@ from typing import Any
 from ..choices import Role
 from ..errors import InputError, Rejected
 from ..imaging.decode import named_as_picture
+from ..reasons import Reason
 from ..records import Candidate
 from .archives import TARS, Member, members
 from .tables import category_name, cells_of, parquet_records
@@ -39,7 +40,10 @@ def read_shard(shard: Path, role: Role) -> Iterator[tuple[Candidate, bytes | Rej
     if (log := shard.with_suffix(".parquet")).is_file():
         for about in parquet_records(log):
             if about.get("status") not in (None, "success") and about.get("url"):
-                yield _candidate(about, str(log), role), Rejected("not-downloaded", str(about.get("error_message")))
+                yield (
+                    _candidate(about, str(log), role),
+                    Rejected(Reason.NOT_DOWNLOADED, str(about.get("error_message"))),
+                )
 
 
 def _candidate(about: dict[str, Any], place: str, role: Role) -> Candidate:

@@ -3,11 +3,13 @@
 import hashlib
 import os
 from collections.abc import Collection, Iterable
-from pathlib import Path
+from functools import cache
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple, Protocol, TypeVar
 
 from ..choices import Purpose
 from ..errors import InputError
+from ..privacy import public_location, public_origin
 from .local import ORIGIN_COLUMNS, is_url, row_origin
 from .tables import Row, known_spelling, read_table
 
@@ -21,10 +23,12 @@ WORDS: dict[str, bool | None] = {
 class Judgement(NamedTuple):
     category: str
     origin: str
-    good: bool
+    as_written: str  # the origin before it was read as a path
+    good: bool | None  # None if unsure
     sha256: str | None
     moved_to: str | None
     purpose: Purpose | None
+    made_at: str | None
 
 
 class Stored(Protocol):
@@ -42,19 +46,23 @@ Picture = TypeVar("Picture", bound=Stored)
 
 
 def read_truth(path: Path) -> list[Judgement]:
-    """The rows with a definite verdict."""
-    judgements: dict[tuple[str, str, Purpose | None], Judgement] = {}
-    for row in read_table(path, (*ORIGIN_COLUMNS, "origin"), ("verdict",)):
+    """The rows that have a verdict. Where a picture has a definite one too, an unsure one is left out."""
+    judgements: dict[tuple[object, ...], Judgement] = {}
+    for row in read_table(path, (*ORIGIN_COLUMNS, "origin", "sha256"), ("verdict",)):
         word, moved_to = row.cells.get("verdict", "").lower(), row.words("moved_to")
         if word not in WORDS:
             raise InputError(f"{row.place}: the verdict '{word}' is not good, bad or unsure.")
-        if (good := False if moved_to else WORDS[word]) is None:
+        if not (word or moved_to):
             continue
         # `origin` first: in rows copied from the manifest, `path` is the store's own file.
-        new = Judgement(
-            row.category, row.get("origin") or row_origin(row), good, row.get("sha256"), moved_to, _purpose(row)
-        )
-        if judgements.setdefault((new.category, new.origin, new.purpose), new).good != good:
+        written, sha256 = row.get("origin") or row.get("path") or row.get("url") or "", row.get("sha256")
+        origin = row.get("origin") or (row_origin(row) if written or not sha256 else "")
+        good = False if moved_to else WORDS[word]
+        new = Judgement(row.category, origin, written, good, sha256, moved_to, _purpose(row), row.get("made_at"))
+        earlier = judgements.setdefault(key := (new.category, origin, sha256, new.purpose), new)
+        if earlier.good is None:
+            judgements[key] = new
+        elif good is not None and earlier.good != good:
             raise InputError(f"{row.place}: an earlier row gives this picture the opposite verdict.")
     return list(judgements.values())
 
@@ -62,24 +70,41 @@ def read_truth(path: Path) -> list[Judgement]:
 def match_pictures(
     judgements: list[Judgement], pictures: Iterable[Picture], names: Collection[str], file: Path
 ) -> list[tuple[Picture, Judgement]]:
-    """Find each picture by its hash, origin or page, or else by the bytes of the file named."""
+    """Find each picture by its hash, origin or page; by the bytes of the file named; or as an export names it."""
     by_key: dict[str, dict[str | None, Picture]] = {name: {} for name in names}
     for picture in pictures:
         by_key[picture.category].update(dict.fromkeys((picture.origin, picture.page_url, picture.sha256), picture))
+    as_exported = cache(lambda category: _by_public_name(by_key[category].values()))
     matched = []
     for judgement in judgements:
-        held = by_key.get(known_spelling(judgement.category, names), {})
+        if not (held := by_key.get(category := known_spelling(judgement.category, names))):
+            continue
         found = held.get((judgement.sha256 or "").lower()) or held.get(judgement.origin)
-        if found is None and held and not is_url(judgement.origin) and os.path.isfile(judgement.origin):
+        if found is None and not is_url(judgement.origin) and os.path.isfile(judgement.origin):
             found = held.get(hashlib.sha256(Path(judgement.origin).read_bytes()).hexdigest())
+        if found is None and not judgement.sha256:
+            written = judgement.as_written.removeprefix("'")
+            found = held.get(PureWindowsPath(written).stem) or as_exported(category).get(written)
         if found:
             matched.append((found, judgement))
     if not matched:
         raise InputError(
-            f"No good or bad verdict in {file} matches a training picture and its category. "
+            f"No verdict in {file} matches a training picture and its category. "
             "Paths are read from the table's own folder."
         )
     return matched
+
+
+def _by_public_name(pictures: Iterable[Picture]) -> dict[str, Picture | None]:
+    """None for a name that different pictures share."""
+    named: dict[str, Picture | None] = {}
+    for picture in pictures:
+        origins = (public_origin(picture.origin, picture.sha256, is_shared=shared) for shared in (False, True))
+        for name in (*origins, *([public_location(picture.page_url)] if picture.page_url else [])):
+            earlier = named.setdefault(name, picture)
+            if earlier and earlier.sha256 != picture.sha256:
+                named[name] = None
+    return named
 
 
 def _purpose(row: Row) -> Purpose | None:

@@ -14,6 +14,7 @@ from scipy.special import softmax
 
 from ..errors import InputError, NotReadyError, Rejected
 from ..imaging.decode import squashed
+from ..model.device import explaining_memory
 from ..model.tensors import read_tensors, write_tensors
 from ..model.tunable import Tunable
 from ..model.weights import Weights
@@ -68,11 +69,13 @@ class Classifier:
         prepared = map_ahead(partial(_prepare, size=self._model.input_size), pictures)
         for batch in in_blocks(prepared, self._embedder.backbone.batch_size):
             readable = [item for item in batch if not isinstance(item, Rejected)]
-            found = self._predictions(self._model.look(readable), top) if readable else iter(())
+            with explaining_memory():
+                found = self._predictions(self._model.look(readable), top) if readable else iter(())
             yield from (
                 Prediction(None, [], str(item)) if isinstance(item, Rejected) else next(found) for item in batch
             )
 
+    @explaining_memory()
     def label_stored(self, root: Path, files: Sequence[tuple[str, str]]) -> list[str]:
         """The likeliest category of each (sha256, stored path), from cached features where the model has them."""
         if isinstance(self._model, Frozen):
@@ -84,15 +87,18 @@ class Classifier:
     def heat_maps(self, root: Path, paths: Sequence[str]) -> Iterator[np.ndarray]:
         """The detector's `u` over each stored picture, as a square."""
         for batch in self._stored_batches(root, paths):
-            yield from (u.reshape(round(len(u) ** 0.5), -1) for u in self._model.heat(batch))
+            with explaining_memory():
+                responses = self._model.heat(batch)
+            yield from (u.reshape(round(len(u) ** 0.5), -1) for u in responses)
 
     def save(self, path: Path, settings: TrainSettings, weights: Weights) -> None:
+        name = weights.public_name()
         write_tensors(
             path,
             {**self._model.tensors(), "familiarity": vars(self._familiarity)},
             categories=json.dumps(self.categories),
-            settings=as_json(settings),
-            backbone=weights.name,
+            settings=as_json({**vars(settings), "backbone": name}),
+            backbone=name,
             revision=weights.revision,
         )
 
@@ -106,23 +112,26 @@ class Classifier:
             yield Prediction(None if strange else guesses[0].category, guesses)
 
 
+@explaining_memory()
 def load_classifier(workspace: Location, *, device: str = "auto", progress: Progress = SILENT) -> Classifier:
     """The classifier that `train` last saved in a workspace, or the one in a `.safetensors` file copied from it."""
-    path = Path(workspace).expanduser()
+    path, trained = Path(workspace).expanduser(), {}
     if path.suffix != ".safetensors":
         with open_workspace(workspace, write=False) as opened:
-            path = opened.root / require_training(opened.db).result["model"]
+            trained = require_training(opened.db).result
+            path = opened.root / trained["model"]
     try:
         parts, notes = read_tensors(path)
         categories, settings = json.loads(notes["categories"]), TrainSettings(**json.loads(notes["settings"]))
     except (OSError, SafetensorError, KeyError, TypeError) as error:
         raise NotReadyError(_RETRAIN) from error
-    embedder = Embedder(replace(settings, backbone=notes["backbone"], device=device), progress)
+    name = trained.get("backbone", notes["backbone"])  # a workspace knows where a folder of weights is
+    embedder = Embedder(replace(settings, backbone=name, device=device), progress, notes["revision"])
     backbone = embedder.backbone
     model: Frozen | Tunable
     if settings.finetune:
         model = Tunable(backbone.weights, len(categories), settings, backbone.device)
-        model.load_state_dict(parts["model"])
+        model.load_tensors(parts["model"])
     elif backbone.weights.revision == notes["revision"]:
         model = Frozen.from_tensors(backbone, parts, settings)
     else:

@@ -2,7 +2,6 @@
 
 import hashlib
 import marshal
-import os
 from functools import partial
 from pathlib import Path
 
@@ -11,10 +10,12 @@ from ..errors import Rejected
 from ..imaging.decode import read_capped
 from ..parallel import in_blocks, map_on_all_cores
 from ..progress import Progress
+from ..reasons import Reason
 from ..records import Candidate
 from ..sources.local import file_stamp
 from ..store import candidates
-from ..store.files import StoredImage, count_files
+from ..store.files import StoredImage
+from ..store.runs import revision
 from ..store.workspace import Workspace
 from .intake import store
 
@@ -23,17 +24,20 @@ SAVED_TOGETHER = 1024
 
 def copy_files(workspace: Workspace, role: Role, files: list[Candidate], min_size: int, progress: Progress) -> None:
     db, stamps = workspace.db, [file_stamp(file.origin) for file in files]
-    # The same files, with the same sizes and times, and no stored file gone: then even the rows need no look.
+    # The same files, with the same sizes and times, and nothing changed since: then even the rows need no look.
     listing = hashlib.sha256(marshal.dumps([role.value, min_size, list(map(tuple, files)), stamps], 2)).hexdigest()
     note = f"imported {role} {files[0].origin}"
-    if workspace.preference(note) == f"{listing} {count_files(workspace.root)}":
+
+    def state() -> str:
+        return f"{listing} {revision(db, role)} {revision(db, 'credits')}"
+
+    if workspace.preference(note) == state():
         return
     with db.atomic():
-        candidates.add_candidates(db, role, files)
+        candidates.add_or_correct(db, role, files)
     known, changed = candidates.stamps(db, role), {}
     for file, stamp in zip(files, stamps, strict=True):
-        earlier, stored = known.get((file.category, file.origin), (None, ""))
-        if stamp is None or stamp != earlier or not os.path.isfile(f"{workspace.root}/{stored}"):
+        if stamp is None or stamp != known.get((file.category, file.origin)):
             changed[file.category, file.origin] = stamp
     outcomes = map_on_all_cores(partial(_store_file, workspace.root, min_size), (origin for _, origin in changed))
     shown, all_read = progress.track(outcomes, "Importing", len(changed)), True
@@ -41,9 +45,9 @@ def copy_files(workspace: Workspace, role: Role, files: list[Candidate], min_siz
         with db.atomic():
             for (key, stamp), outcome in block:
                 candidates.record_outcome(db, role, *key, outcome, stamp)
-                all_read &= not (isinstance(outcome, Rejected) and outcome.reason == "unreadable")
+                all_read &= not (isinstance(outcome, Rejected) and outcome.reason == Reason.UNREADABLE)
     if all_read:  # permissions can change while a file's size and time do not
-        workspace.remember(note, f"{listing} {count_files(workspace.root)}")
+        workspace.remember(note, state())
 
 
 def _store_file(root: Path, min_size: int, origin: str) -> StoredImage | Rejected:

@@ -5,20 +5,21 @@ from dataclasses import replace
 
 from sqlite_utils import Database
 
-from ..choices import Role
+from ..choices import Role, Stage
 from ..errors import NotReadyError, SourceError
 from ..progress import SILENT, Progress
+from ..reasons import Reason
 from ..records import OPENVERSE_NOTICE, Category
-from ..settings import CrawlSettings
+from ..settings import CrawlSettings, RerankSettings
 from ..sources.categories import Names, as_list, read_categories
 from ..sources.registry import open_sources
-from ..store import candidates, tallies
+from ..store import candidates, damage, tallies
 from ..store.runs import last_run, record_run
 from ..store.workspace import Location, open_workspace
 from ..web.client import open_client
 from ..web.estimate import estimate
 from .downloading import Downloading, in_turns, with_contact
-from .intake import Intake, count_usable, summarise, why_empty
+from .intake import Intake, count_usable, set_filters, summarise, why_empty
 from .searching import Searcher
 
 LEAST_YIELD = 0.2  # the share of downloads that prove usable, or kept, below which more are not worth fetching
@@ -43,11 +44,13 @@ def crawl(
         sources = open_sources(settings, client)
         with open_workspace(workspace, create=not settings.top_up) as opened:
             db = opened.db
+            damage.repair(opened)
+            candidates.apply_filters(db, role, names, RerankSettings(**settings.filters))
             targets = {name: _target(db, name, settings) for name in names}
             opened.remember("contact", web.contact or "")
             if role is Role.TRAIN:
                 candidates.add_categories(db, wanted)
-            candidates.apply_filters(db, role, names, settings.refusal)
+                set_filters(opened, settings)
             stored_before = candidates.count_stored(db, role)
             quotas = [_Quota(db, role, category, targets[category.name]) for category in wanted]
             searcher, downloading, plan = Searcher(db, sources, settings), Downloading(opened, role, client), None
@@ -87,12 +90,15 @@ class _Quota:
             return []
         waiting = candidates.unfetched(db, role, name)
         # Other hits would meet the same refusal, so these keep their places for the next run.
-        held = sum(row.id in self._tried and row.failure in ("rate-limited", "private-address") for row in waiting)
+        held = sum(
+            row.id in self._tried and row.failure in (Reason.RATE_LIMITED, Reason.PRIVATE_ADDRESS) for row in waiting
+        )
         needed = max(self._target - count_usable(db, role, name) - held, 0)
         if (missing := needed - sum(row.id not in self._tried for row in waiting)) > 0:
             searcher.find(self.category, missing)
             waiting = candidates.unfetched(db, role, name)
-        chosen = [row for row in waiting if row.id not in self._tried][:needed]
+        untried = [row for row in waiting if row.id not in self._tried]
+        chosen = untried[: max(needed, sum(row.failure == Reason.DAMAGED for row in untried))]
         self._tried.update(row.id for row in chosen)
         return [row.origin for row in chosen]
 
@@ -101,7 +107,7 @@ def _target(db: Database, category: str, settings: CrawlSettings) -> int:
     """For a top-up, enough pictures that `per_category` should survive cleaning at the rate seen so far."""
     if not settings.top_up:
         return settings.per_category
-    if last_run(db, "rerank") is None:
+    if last_run(db, Stage.RERANK) is None:
         raise NotReadyError(
             "A top-up needs to know what cleaning keeps. Run `webcars train` and `webcars rerank` first."
         )

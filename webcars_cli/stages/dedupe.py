@@ -1,21 +1,24 @@
 """Grouping copies, and finding what is already in a reference or the test set."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from sqlite_utils import Database
 
-from ..choices import Role
+from ..choices import Role, Stage
 from ..errors import InputError
 from ..imaging.grouping import choose_leaders, neighbours_of
+from ..parallel import one_blas_thread
 from ..progress import SILENT, Progress
-from ..store import candidates, copies, fingerprints, references
+from ..reasons import Reason
+from ..store import candidates, copies, damage, fingerprints, references
 from ..store.references import Reference
-from ..store.runs import last_run, ran_with, record_run, revisions
+from ..store.runs import record_run
 from ..store.workspace import Location, Workspace, as_paths, open_workspace
+from . import freshness
 
 
 @dataclass(frozen=True)
@@ -52,45 +55,32 @@ def dedupe(
 
 def dedupe_unchecked(workspace: Workspace, progress: Progress) -> None:
     """For later stages: returns at once if nothing has changed."""
-    if _unread_references(workspace.db) or not _is_current(workspace.db):
+    damage.restore(workspace)
+    if freshness.changes(workspace, Stage.DEDUPE):
         _dedupe(workspace, [], progress)
 
 
 def _dedupe(workspace: Workspace, named: list[Path], progress: Progress) -> None:
-    # These load numpy and faiss, which a stage with nothing to check does not need.
-    from threadpoolctl import threadpool_limits
-
-    from .pairing import hash_new, pair_new
-    from .references import check_against, take_in
+    # These load numpy, which a stage with nothing to check does not need.
+    from ..own_process import call_in_own_process
+    from .hashing import hash_new
+    from .pairing import match_new
+    from .references import take_in, unchecked_references
 
     db = workspace.db
-    with threadpool_limits(1, "blas"):  # the work is shared out by blocks, and BLAS's own threads would only spin
-        for path in dict.fromkeys([*named, *_unread_references(db)]):
+    damage.restore(workspace)
+    with one_blas_thread():
+        for path in dict.fromkeys([*named, *freshness.unread_references(workspace)]):
             take_in(workspace, path, progress)
-        hash_new(workspace, progress)
-        pair_new(db, progress)
-        for reference in references.list_references(db):
-            check_against(workspace, reference, progress)
-    if not _is_current(db):
+        damage.repairing(workspace, partial(hash_new, workspace, progress))
+        unchecked = unchecked_references(workspace, progress)
+    if unchecked or fingerprints.first_unmatched(db) is not None:
+        call_in_own_process(match_new, workspace.root, unchecked, progress=progress)
+    if freshness.changes(workspace, Stage.DEDUPE):
         rows = list(_grouped(db))
         with db.atomic():
             copies.save_copies(db, rows)
-            record_run(db, "dedupe", _inputs(db), _summary(db))
-
-
-def _unread_references(db: Database) -> list[Path]:
-    complete = {Path(known.path): known.complete for known in references.list_references(db)}
-    if imagenet := os.environ.get("WEBCARS_IMAGENET"):
-        complete.setdefault(Path(imagenet).expanduser().resolve(), False)
-    return [path for path, done in complete.items() if not done]
-
-
-def _inputs(db: Database) -> dict[str, int]:
-    return revisions(db, "train", "test", "references")
-
-
-def _is_current(db: Database) -> bool:
-    return ran_with(last_run(db, "dedupe"), _inputs(db))
+            record_run(db, Stage.DEDUPE, {}, _summary(db), freshness.inputs(workspace, Stage.DEDUPE))
 
 
 def _grouped(db: Database) -> Iterator[copies.Row]:
@@ -107,10 +97,10 @@ def _grouped(db: Database) -> Iterator[copies.Row]:
     for test in copies.hashed(db, Role.TEST):
         for node in (test.node, *neighbours.get(test.node, ())):
             if node in leaders:
-                exclusions.setdefault(leaders[node], ("in-test-set", test.sha256))
+                exclusions.setdefault(leaders[node], (Reason.IN_TEST_SET, test.sha256))
     for node, name in references.matched_nodes(db).items():
         if node in leaders:
-            exclusions.setdefault(leaders[node], ("in-reference", name))
+            exclusions.setdefault(leaders[node], (Reason.IN_REFERENCE, name))
 
     for sha256, node, void in training:
         if void:
@@ -125,10 +115,10 @@ def _summary(db: Database) -> DedupeResult:
     return DedupeResult(
         pictures=fates.total(),
         identical=candidates.count_stored(db, Role.TRAIN) - fates.total(),
-        near_copies=fates["copy"],
-        in_reference=fates["in-reference"],
-        in_test_set=fates["in-test-set"],
-        blank=fates["blank"],
-        placeholders=fates["placeholder"],
+        near_copies=fates[Reason.COPY],
+        in_reference=fates[Reason.IN_REFERENCE],
+        in_test_set=fates[Reason.IN_TEST_SET],
+        blank=fates[Reason.BLANK],
+        placeholders=fates[Reason.PLACEHOLDER],
         references=references.list_references(db),
     )

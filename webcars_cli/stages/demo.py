@@ -3,16 +3,18 @@
 import csv
 
 from ..atomic import atomic_path
+from ..choices import RUN
 from ..errors import InputError
 from ..progress import SILENT, Progress
 from ..sample.collection import DISTINCT_PER_CATEGORY, draw_collection
 from ..sample.server import API_PATH, base_url, serve
 from ..settings import CrawlSettings, TrainSettings, WebSettings
+from ..store.remembered import remember
 from ..store.workspace import Location, open_workspace
 from .run import RunResult, run
 
 
-def demo(workspace: Location, training: TrainSettings = TrainSettings(), *, progress: Progress = SILENT) -> RunResult:
+def demo(workspace: Location, training: TrainSettings | None = None, *, progress: Progress = SILENT) -> RunResult:
     """Crawl, clean and export about 80 drawings served on loopback. Its figures say nothing about photos."""
     with open_workspace(workspace, create=True) as opened:
         # The same port again gives the same URLs, so a second run has nothing left to fetch.
@@ -39,3 +41,4 @@ def demo(workspace: Location, training: TrainSettings = TrainSettings(), *, prog
                 return run(workspace, list(collection), crawling, training, truth=truth, progress=progress)
             finally:
                 opened.remember("contact", "")  # so that no real site is ever given it
+                remember(opened, RUN, {})

@@ -1,6 +1,5 @@
 """What the review page can ask of a workspace. It takes no writer's lock, so marking goes on during a `train`."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,13 +9,12 @@ from sqlite_utils import Database
 from ..choices import Purpose
 from ..errors import InputError
 from ..imaging.thumbnails import thumbnail
-from ..ranking.cut import decide
 from ..records import Mark
-from ..store import candidates, gallery, marks, verdicts
+from ..store import candidates, gallery, marks
 from ..store.files import read_stored
 from ..store.gallery import Card
 from ..store.workspace import open_workspace
-from .rerank import last_cut
+from .rerank import last_cut, recut
 
 PAGE = 48
 START = (-1.0, 0)
@@ -60,12 +58,10 @@ class Desk:
             if moved_to and (self.purpose is Purpose.AUDIT or not candidates.is_category(db, moved_to)):
                 raise InputError(f"A picture cannot be moved to '{moved_to}'.")
             if self.purpose is Purpose.AUDIT:
-                marks.add_marks(db, [(self.purpose, card.category, card.sha256, good, None)])
+                marks.add_marks(db, [marks.NewMark(self.purpose, card.category, card.sha256, good)])
             else:
-                home = moved_to or (card.category if good else None)
-                there = None if home == card.offered_for else home
-                marks.add_marks(db, [(self.purpose, card.offered_for, card.sha256, not there if home else good, there)])
-                _recut(db, card.sha256)
+                marks.add_marks(db, [marks.review_mark(card, good, moved_to)])
+                recut(db, gallery.copy_group(db, card.sha256), last_cut(db))
             return self._reply(db, gallery.cards(db, [number]))
 
     def undo(self) -> Reply:
@@ -73,7 +69,7 @@ class Desk:
             db, changed = opened.db, []
             for category, sha256 in marks.undo_last(db, self.purpose):
                 if self.purpose is Purpose.REVIEW:
-                    _recut(db, sha256)
+                    recut(db, gallery.copy_group(db, sha256), last_cut(db))
                 if card := gallery.card_of_photo(db, category, gallery.copy_group(db, sha256)):
                     changed.append(card)
             return self._reply(db, changed[:PAGE])
@@ -104,8 +100,3 @@ class Desk:
 def _audit_mark(db: Database, card: Card) -> Mark | None:
     group = gallery.copy_group(db, card.sha256)
     return marks.current_marks(db, Purpose.AUDIT, group).get((card.category, group))
-
-
-def _recut(db: Database, sha256: str) -> None:
-    entries = verdicts.entries(db, gallery.copy_group(db, sha256))
-    verdicts.amend_verdicts(db, decide(entries, replace(last_cut(db), top=None)))

@@ -39,7 +39,7 @@ class Downloading:
         categories = defaultdict(list)
         for category, url in offers:
             categories[url].append(category)
-        db, root, min_size = self._workspace.db, self._workspace.root, self._settings.min_size
+        db, root, min_size = self._workspace.db, self._workspace.root, self._settings.min_size or 0
         with (
             progress.task("Downloading", len(categories)) as advance,
             closing(self._downloader.download(list(categories))) as batches,

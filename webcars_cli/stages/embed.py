@@ -28,9 +28,11 @@ _SAVE_EVERY = 30.0  # seconds: the most work that a kill can lose
 
 
 class Embedder:
-    def __init__(self, settings: TrainSettings, progress: Progress) -> None:
-        device = choose_device(settings.device)
-        self.backbone = Backbone(find_weights(settings.backbone, progress), device, settings.precision, progress)
+    def __init__(self, settings: TrainSettings, progress: Progress, revision: str | None = None) -> None:
+        device = choose_device(settings.device, progress)
+        self.backbone = Backbone(
+            find_weights(settings.backbone, progress, revision), device, settings.precision, progress
+        )
         self.pictures_embedded = 0
         self._settings, self._progress = settings, progress
 

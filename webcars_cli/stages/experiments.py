@@ -3,17 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import fmean
 
 from ..atomic import atomic_path
 from ..choices import Method
+from ..parallel import one_blas_thread
 from ..progress import SILENT, Progress
 from ..records import as_json
 from ..settings import ExperimentSettings, TrainSettings
-from ..store.runs import record_run, results_by_settings, revisions
-from ..store.workspace import Location, open_workspace
+from ..store.damage import repairing
+from ..store.runs import record_run, results_by_settings
+from ..store.workspace import Location, Workspace, open_workspace
+from . import freshness
 from .dedupe import dedupe_unchecked
 
 
@@ -43,30 +47,38 @@ def report_experiments(
     progress: Progress = SILENT,
 ) -> Experiments:
     """Train throwaway models as the paper does, and measure each. Finished trials are kept, so it carries on."""
+    from ..model.device import explaining_memory
     from ..model.team import teamwork
+
+    with teamwork(training.device), open_workspace(workspace) as opened, explaining_memory(), one_blas_thread():
+        return repairing(opened, partial(_experiment, opened, design, training, progress))
+
+
+def _experiment(
+    workspace: Workspace, design: ExperimentSettings, training: TrainSettings, progress: Progress
+) -> Experiments:
     from .finetune import tidy
     from .trials import Bench
 
-    with teamwork(training.device), open_workspace(workspace) as opened:
-        db = opened.db
-        dedupe_unchecked(opened, progress)
-        bench = Bench(opened, training, design.noise, progress)
-        inputs = revisions(db, "train", "test", "negative", "copies")
-        finished = results_by_settings(db, "trial")
-        seeds = range(training.seed, training.seed + design.seeds)
-        trials = list(product(_variants(design, training), design.noise, seeds))
-        outcomes: dict[tuple[Method, int, int], list[dict[str, float | None]]] = defaultdict(list)
-        for (method, group_size), noise, seed in progress.track(trials, "Experiments", len(trials), "trials"):
-            settings = replace(training, method=method, group_size=group_size, seed=seed)
-            key = {"options": replace(settings, device="auto"), "noise": noise, "inputs": inputs}
-            if (result := finished.get(as_json(key))) is None:
-                result = vars(bench.run(settings, noise))
-                record_run(db, "trial", key, result)
-            outcomes[method, group_size, noise].append(result)
-        if training.finetune:
-            tidy(opened.root)
-        rows = [Measured(*key, _mean(found, "map"), _mean(found, "accuracy")) for key, found in outcomes.items()]
-        return Experiments(rows, design.seeds, _plot(rows, opened.root / "accuracy-by-group-size.png"))
+    db = workspace.db
+    dedupe_unchecked(workspace, progress)
+    bench = Bench(workspace, training, design.noise, progress)
+    inputs = freshness.trial_inputs(workspace, bench.embedder.backbone.weights.revision)
+    finished = results_by_settings(db, "trial")
+    seeds = range(training.seed, training.seed + design.seeds)
+    trials = list(product(_variants(design, training), design.noise, seeds))
+    outcomes: dict[tuple[Method, int, int], list[dict[str, float | None]]] = defaultdict(list)
+    for (method, group_size), noise, seed in progress.track(trials, "Experiments", len(trials), "trials"):
+        settings = replace(training, method=method, group_size=group_size, seed=seed)
+        key = {"options": replace(settings, device="auto"), "noise": noise, "inputs": inputs}
+        if (result := finished.get(as_json(key))) is None:
+            result = vars(bench.run(settings, noise))
+            record_run(db, "trial", key, result)
+        outcomes[method, group_size, noise].append(result)
+    if training.finetune:
+        tidy(workspace.root)
+    rows = [Measured(*key, _mean(found, "map"), _mean(found, "accuracy")) for key, found in outcomes.items()]
+    return Experiments(rows, design.seeds, _plot(rows, workspace.root / "accuracy-by-group-size.png"))
 
 
 def _variants(design: ExperimentSettings, training: TrainSettings) -> Iterator[tuple[Method, int]]:
@@ -89,6 +101,6 @@ def _plot(rows: list[Measured], path: Path) -> Path | None:
             curves[row.noise][row.group_size] = row.accuracy
     if not curves:
         return None
-    with atomic_path(path) as partial:
-        partial.write_bytes(accuracy_by_group_size(curves))
+    with atomic_path(path) as unfinished:
+        unfinished.write_bytes(accuracy_by_group_size(curves))
     return path

@@ -2,24 +2,25 @@
 
 from collections import Counter
 from datetime import date
-from pathlib import Path
 from typing import Any
-
-from sqlite_utils import Database
 
 from .. import __version__
 from ..choices import Purpose, Role
+from ..licenses import ANY
 from ..pages.rendering import render
+from ..privacy import public_location
 from ..records import OPENVERSE_NOTICE
 from ..settings import ExportSettings
 from ..store import candidates, manifest, marks, references
 from ..store.runs import require_training
+from ..store.workspace import Workspace
 from .auditing import audited, measure_audit
+from .freshness import untaught
 from .rerank import last_cut
 
 
 def dataset_card(
-    db: Database,
+    workspace: Workspace,
     rows: list[dict[str, Any]],
     names: list[str],
     files: dict[str, str],
@@ -32,10 +33,11 @@ def dataset_card(
     counts = {name: Counter[str]() for name in names}
     for row in rows:
         counts[row["category"]][row["split"]] += 1
-    fates = manifest.training_fates(db)
-    training = require_training(db).settings["options"]
-    if Path(training["backbone"]).is_absolute():
-        training["backbone"] = Path(training["backbone"]).name
+    db = workspace.db
+    fates, training, cut = manifest.training_fates(db), require_training(db).settings, last_cut(db)
+    training["backbone"] = public_location(training["backbone"])
+    if unsplit := fates["kept"] - len(rows):
+        fates.update({"kept": -unsplit, "in a category too small to split": unsplit})
     sources = tally("source")
     return render(
         "card.md",
@@ -45,11 +47,18 @@ def dataset_card(
         left_out=left_out,
         version=__version__,
         date=date.today(),
-        audit=measure_audit(db, audited(db), with_map=False),
+        audit=measure_audit(db, audited(db), left_out=left_out, with_map=False),
         marks=marks.count_marks(db, Purpose.REVIEW),
+        moved=manifest.count_moved(db, left_out),
+        cut=cut,
+        untaught=untaught(workspace),
         references=references.described(db),
         tests=candidates.count_stored(db, Role.TEST),
         tables={"Sources": sources, "Licences": tally("license"), "All that was offered": dict(fates.most_common())},
         notices=[OPENVERSE_NOTICE] if "openverse" in sources else [],
-        settings={"train": training, "rerank": vars(last_cut(db)), "export": vars(settings)},
+        settings={
+            "train": training,
+            "rerank": {**vars(cut), "licenses": ", ".join(cut.licenses) or ANY},
+            "export": vars(settings),
+        },
     )

@@ -22,7 +22,7 @@ from ..parallel import in_blocks, map_on_all_cores
 from ..progress import SILENT, Progress
 from ..records import Epoch, Outputs, as_json
 from ..settings import TrainSettings
-from ..store.files import read_stored
+from ..store.files import file_size, read_stored
 
 SCRATCH = "finetuning"
 _LOOK_AT_ONCE = 32
@@ -63,10 +63,11 @@ class Finetuning:
     def _sized(self, side: int) -> Path:
         """Every picture squashed to `side`, in one file: decoding at each step could not keep up with a GPU."""
         path = self._scratch / f"{_digest(*(sha256.encode() for sha256, _ in self._files))}-{side}.pixels"
-        if path.exists():
+        needed = len(self._files) * side * side * 3
+        if file_size(str(path)) == needed:
             return path
         tidy(self._root)  # what is there was for other pictures
-        if (needed := len(self._files) * side * side * 3) > shutil.disk_usage(self._root).free:
+        if needed > shutil.disk_usage(self._root).free:
             raise WorkspaceError(f"Fine-tuning needs {needed / 1e9:.1f} GB in {self._root}. Free some space.")
         read = partial(read_stored, self._root, partial(squashed, size=(side, side)))
         pictures = map_on_all_cores(read, [stored for _, stored in self._files])

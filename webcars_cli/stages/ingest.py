@@ -8,14 +8,14 @@ from ..errors import InputError
 from ..parallel import in_blocks, map_ahead
 from ..progress import SILENT, Progress
 from ..records import Candidate, Category
-from ..settings import WebSettings
+from ..settings import CrawlSettings, RerankSettings, WebSettings
 from ..sources.local import is_url, read_folder, read_listing
 from ..sources.shards import find_shards, read_shard
-from ..store import candidates
+from ..store import candidates, damage
 from ..store.runs import record_run
 from ..store.workspace import Location, Workspace, open_workspace, workspace_root
 from .copying import SAVED_TOGETHER, copy_files
-from .intake import Intake, store, summarise, why_empty
+from .intake import Intake, set_filters, store, summarise, why_empty
 
 
 def import_pictures(
@@ -46,15 +46,17 @@ def import_pictures(
 
     with open_workspace(workspace, create=True) as opened:
         db = opened.db
-        stored_before = candidates.count_stored(db, role)
+        damage.repair(opened)
+        stored_before, min_size = candidates.count_stored(db, role), web.min_size or 0
         if role is Role.TRAIN:
+            set_filters(opened, CrawlSettings(web=web))
             candidates.add_categories(db, (Category(name, description=descriptions.get(name)) for name in names))
         if files:
-            copy_files(opened, role, files, web.min_size, progress)
+            copy_files(opened, role, files, min_size, progress)
         if urls:
             _take_urls(opened, role, urls, web, progress)
         for shard in progress.track(shards, "Importing", len(shards), "shards") if shards else ():
-            names += _take_shard(opened, role, shard, web.min_size)
+            names += _take_shard(opened, role, shard, min_size)
         intake = replace(summarise(opened, role, list(dict.fromkeys(names)), stored_before), unfiled=len(unfiled))
         record_run(db, "import", {"path": path.resolve(), "role": role}, intake)
     if cause := why_empty(intake):
@@ -69,8 +71,8 @@ def _take_urls(workspace: Workspace, role: Role, urls: list[Candidate], web: Web
     db, listed, names = workspace.db, {url.origin for url in urls}, list(dict.fromkeys(url.category for url in urls))
     workspace.remember("contact", web.contact or "")
     with db.atomic():
-        candidates.add_candidates(db, role, urls)
-    candidates.apply_filters(db, role, names, lambda _, side: web.refusal(side), only="table")
+        candidates.add_or_correct(db, role, urls)
+    candidates.apply_filters(db, role, names, RerankSettings(min_size=web.min_size or 0), only="table")
     waiting = {name: candidates.unfetched(db, role, name) for name in names}
     offers = in_turns({name: [row.origin for row in rows if row.origin in listed] for name, rows in waiting.items()})
     with open_client(web) as client:
@@ -86,7 +88,7 @@ def _take_shard(workspace: Workspace, role: Role, shard: Path, min_size: int) ->
         with db.atomic():
             if role is Role.TRAIN:
                 candidates.add_categories(db, (Category(candidate.category) for candidate, _ in block))
-            candidates.add_candidates(db, role, (candidate for candidate, _ in block))
+            candidates.add_or_correct(db, role, [candidate for candidate, _ in block])
             for candidate, outcome in block:
                 candidates.record_outcome(db, role, candidate.category, candidate.origin, outcome)
     return list(dict.fromkeys(names))

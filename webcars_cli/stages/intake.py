@@ -5,12 +5,14 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
-from ..choices import Role
+from ..choices import Role, Stage
 from ..errors import Rejected
 from ..imaging.glance import count_distinct, inspect_picture
 from ..records import Plan
+from ..settings import CrawlSettings, RerankSettings
 from ..store import candidates, tallies
 from ..store.files import StoredImage, store_image
+from ..store.remembered import as_flags, recall, remember
 from ..store.tallies import Failure
 from ..store.workspace import Workspace
 
@@ -48,6 +50,12 @@ def store(root: Path, body: bytes | Rejected, min_size: int = 0) -> StoredImage 
         return store_image(root, body, inspect_picture(body, min_size))
     except Rejected as failure:
         return failure
+
+
+def set_filters(workspace: Workspace, settings: CrawlSettings) -> None:
+    """Make the filters that are given hold for the pictures already stored, too."""
+    cut = RerankSettings(**recall(workspace, Stage.RERANK) | settings.filters)
+    remember(workspace, Stage.RERANK, as_flags(cut))
 
 
 def count_usable(db: Database, role: Role, category: str, *, judged_only: bool = False) -> int:

@@ -1,18 +1,24 @@
-"""Marks as a CSV file, out and in."""
+"""Marks out to a CSV file, and in from one or from an export that was weeded by hand."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
+from sqlite_utils import Database
+
 from ..atomic import atomic_path
 from ..choices import Purpose
 from ..errors import InputError
+from ..privacy import public_address
 from ..progress import SILENT, Progress
 from ..sources.tables import known_spelling
 from ..sources.truth import match_pictures, read_truth
-from ..store import candidates, marks, verdicts
+from ..store import candidates, gallery, marks
 from ..store.csv_file import writing_csv
+from ..store.folder_names import folder_names
+from ..store.marks import NewMark
 from ..store.workspace import Location, open_workspace
-from .rerank import require_verdicts
+from .export_edits import weeded
+from .rerank import is_current, last_cut, recut, refresh
 
 COLUMNS = ("category", "origin", "verdict", "moved_to", "purpose", "sha256", "made_at")
 
@@ -33,25 +39,65 @@ def export_marks(workspace: Location, file: Location) -> MarksFile:
         rows = list(marks.mark_rows(opened.db))
     with atomic_path(file) as partial, writing_csv(partial, COLUMNS) as write:
         for row in rows:
-            write(row)
+            write({**row, "origin": public_address(row["origin"])})
     return MarksFile(file, len(rows))
 
 
 def import_marks(workspace: Location, file: Location, *, audit: bool = False, progress: Progress = SILENT) -> MarksFile:
-    """Take a table's verdicts as marks: for the audit if `audit` or a row's `purpose` says so, else for review."""
+    """Take a table's verdicts as marks. A row with no `purpose` is for the audit if `audit`, else for review.
+
+    Given an export's folder, take the pictures deleted from it as drops, and those moved within it as moves.
+    """
     file = Path(file).expanduser()
-    judgements = read_truth(file)
+    if audit and file.is_dir():
+        raise InputError("Weeding an export is no random sample. Leave out --audit.")
     with open_workspace(workspace) as opened:
         db = opened.db
-        names = {category.name for category in candidates.list_categories(db)}
-        new: list[marks.NewMark] = []
-        for picture, judgement in match_pictures(judgements, candidates.stored_origins(db), names, file):
-            moved_to = judgement.moved_to and known_spelling(judgement.moved_to, names)
-            if moved_to and moved_to not in names:
-                raise InputError(f"{file} moves a picture to '{moved_to}', which is not a category here.")
-            purpose = Purpose.AUDIT if audit else judgement.purpose or Purpose.REVIEW
-            new.append((purpose, picture.category, picture.sha256, judgement.good, moved_to))
-        marks.add_marks(db, new)
-        if verdicts.are_current(db):
-            require_verdicts(opened, progress)
-    return MarksFile(file, len(new), len(judgements) - len(new))
+        given, unmatched = _from_export(db, file) if file.is_dir() else _from_table(db, file, audit)
+        with db.atomic():
+            marks.add_marks(db, new := _news(db, given))
+            if not (can_refresh := is_current(opened)):
+                cut = last_cut(db)
+                for group in {gallery.copy_group(db, mark.sha256) for mark in new}:
+                    recut(db, group, cut)
+        if can_refresh:
+            refresh(opened, progress)
+    return MarksFile(file, len(given), unmatched)
+
+
+def _from_table(db: Database, file: Path, audit: bool) -> tuple[list[NewMark], int]:
+    """The marks, and how many rows match no picture."""
+    judgements, names = read_truth(file), {category.name for category in candidates.list_categories(db)}
+    found = []
+    for picture, judgement in match_pictures(judgements, candidates.stored_origins(db), names, file):
+        moved_to = judgement.moved_to and known_spelling(judgement.moved_to, names)
+        if moved_to and moved_to not in names:
+            raise InputError(f"{file} moves a picture to '{moved_to}', which is not a category here.")
+        purpose = judgement.purpose or (Purpose.AUDIT if audit else Purpose.REVIEW)
+        found.append(NewMark(purpose, picture.category, picture.sha256, judgement.good, moved_to, judgement.made_at))
+    return found, len(judgements) - len(found)
+
+
+def _from_export(db: Database, folder: Path) -> tuple[list[NewMark], int]:
+    names = {place: name for name, place in folder_names(c.name for c in candidates.list_categories(db)).items()}
+    found, unmatched = [], 0
+    for sha256, place, new_place in weeded(folder):
+        cards = gallery.cards_of_file(db, sha256)
+        card = next((card for card in cards if names.get(place) in (card.category, card.offered_for, None)), None)
+        if card is None:
+            unmatched += 1
+        elif new_place != place:  # or it only changed its split
+            found.append(marks.review_mark(card, False, names.get(new_place or "")))
+    return found, unmatched
+
+
+def _news(db: Database, given: list[NewMark]) -> list[NewMark]:
+    """Those that change something, so that the same file again leaves no stage stale."""
+    current = {purpose: marks.current_marks(db, purpose) for purpose in Purpose}
+    keys = [(mark.purpose, (mark.category, gallery.copy_group(db, mark.sha256))) for mark in given]
+    changed = {
+        (purpose, photo)
+        for (purpose, photo), last in dict(zip(keys, given, strict=True)).items()
+        if not (mark := current[purpose].get(photo)) or (mark.good, mark.moved_to) != (last.good, last.moved_to)
+    }
+    return [mark for key, mark in zip(keys, given, strict=True) if key in changed]

@@ -1,36 +1,34 @@
-"""Fingerprinting new pictures, and finding their copies among all that the workspace holds."""
+"""Finding the copies of new pictures, among all that the workspace holds and in its references."""
 
-from functools import partial
+from pathlib import Path
 
 import numpy as np
 from sqlite_utils import Database
 
-from ..imaging.fingerprint import SIDE, as_frames, fingerprint
-from ..imaging.matching import KEY, FrameIndex, are_twins, frame_keys
-from ..imaging.phash import SHORT_BYTES
-from ..parallel import THREADS, in_blocks, map_ahead, map_on_all_cores
+from ..imaging.fingerprint import SIDE, as_frames
+from ..imaging.keys import KEY, are_twins
+from ..imaging.phash import HASH_BYTES, RECIPE, SHORT_BYTES
+from ..parallel import THREADS, map_ahead
 from ..progress import Progress
-from ..store import fingerprints
-from ..store.files import read_stored
-from ..store.workspace import Workspace
+from ..store import fingerprints, references
+from ..store.reference_index import ReferenceIndex, reading_index
+from ..store.references import Checked
+from ..store.workspace import open_workspace
 
-_TOGETHER = 512
 _MATCHED_TOGETHER = 128
 
 
-def hash_new(workspace: Workspace, progress: Progress) -> None:
-    db, root, new = workspace.db, workspace.root, fingerprints.unhashed(workspace.db)
-    found = map_on_all_cores(partial(read_stored, root, fingerprint), [path for _, path in new])
-    shown = progress.track(found, "Hashing", len(new))
-    for block in in_blocks(zip(new, shown, strict=True), _TOGETHER):
-        keys = iter(frame_keys(as_frames(b"".join(value.frames for _, value in block))))
-        with db.atomic():
-            for (sha256, path), (frames, content_pixels) in block:
-                own_keys = b"".join(next(keys).tobytes() for _ in as_frames(frames))
-                fingerprints.save(db, sha256, content_pixels, (root / path).stat().st_size, own_keys, frames)
+def match_new(root: Path, indexes: dict[str, Path], progress: Progress) -> None:
+    """This loads faiss, so call it in a process of its own. `indexes` gives each reference's file."""
+    with open_workspace(root, write=False) as opened:  # the caller holds the writer's lock
+        _pair_new(opened.db, progress)
+        for reference, file in indexes.items():
+            _check_against(opened.db, reference, file, progress)
 
 
-def pair_new(db: Database, progress: Progress) -> None:
+def _pair_new(db: Database, progress: Progress) -> None:
+    from ..imaging.matching import FrameIndex
+
     if (first := fingerprints.first_unmatched(db)) is None:
         return
     keys, owners = _keys_less_twins(db, first)
@@ -68,3 +66,39 @@ def _keys_less_twins(db: Database, first_new: int) -> tuple[np.ndarray, np.ndarr
     fingerprints.save_twins(db, twins)
     owners = np.repeat([number for number, _ in searched], [len(keys) // KEY.itemsize for _, keys in searched] or 0)
     return np.frombuffer(b"".join(keys for _, keys in searched), KEY), owners
+
+
+def _check_against(db: Database, reference: str, file: Path, progress: Progress) -> None:
+    """Check the pictures that this edition of the index has not seen."""
+    earlier = references.checked(db, reference)
+    with reading_index(file, RECIPE) as index:
+        edition, lookup = index.about("edition"), _Lookup(index)
+        done = earlier.through if edition == earlier.edition else 0
+        blocks = fingerprints.frames_after(db, done, _MATCHED_TOGETHER)
+        with progress.task("Checking the reference", fingerprints.last_id(db) - done) as advance:
+            for through, found in map_ahead(lambda block: (block[-1][0], lookup.nearest(block)), blocks, THREADS + 1):
+                matches = [(number, lookup.name(target)) for number, target in found]
+                references.save_matches(db, reference, matches, done, Checked(edition, through))
+                advance(through - done)
+                done = through
+
+
+class _Lookup:
+    def __init__(self, index: ReferenceIndex) -> None:
+        from ..imaging.matching import HashIndex
+
+        self._index = index
+        self._blocks, packed = zip(*index.blocks(), strict=True)
+        self._starts = np.cumsum([0, *(len(hashes) // HASH_BYTES for hashes in packed)])
+        self._hashes = HashIndex(np.frombuffer(b"".join(packed), np.uint8).reshape(-1, HASH_BYTES))
+
+    def nearest(self, pictures: list[tuple[int, bytes]]) -> list[tuple[int, int]]:
+        """Each picture's id with the place of its nearest match, if it has one."""
+        owners = np.array([number for number, frames in pictures for _ in as_frames(frames)], int)
+        found = self._hashes.near(as_frames(b"".join(frames for _, frames in pictures)))
+        found = found.first_of_each(owners[found.query])
+        return list(zip(owners[found.query].tolist(), found.target.tolist(), strict=True))
+
+    def name(self, place: int) -> str:
+        block = np.searchsorted(self._starts, place, side="right") - 1
+        return self._index.names(self._blocks[block])[place - self._starts[block]]

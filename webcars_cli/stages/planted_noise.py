@@ -39,7 +39,7 @@ def rank_planted_noise(workspace: Workspace, seed: int, device: str, progress: P
     if planted.good.all():
         return None
 
-    settings = replace(TrainSettings(**require_training(db).settings["options"]), device=device)
+    settings = replace(TrainSettings(**require_training(db).settings), device=device)
     embedder = Embedder(settings, progress)
     labelled = Labelled(planted.labels, planted.pictures)
     features = embedder.pictures(workspace.root, [files[picture] for picture in planted.pictures])

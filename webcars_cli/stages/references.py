@@ -1,4 +1,4 @@
-"""Indexing each reference, and checking a workspace's pictures against the index."""
+"""Indexing each reference."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -6,22 +6,19 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-import numpy as np
-
 from ..errors import InputError
 from ..imaging.fingerprint import as_frames, frames_or_nothing
-from ..imaging.phash import HASH_BYTES, RECIPE, target_hashes
-from ..parallel import THREADS, in_blocks, map_ahead, map_on_all_cores
+from ..imaging.phash import RECIPE, target_hashes
+from ..parallel import in_blocks, map_on_all_cores
 from ..progress import Progress
 from ..sources.reference import Part, reference_parts
 from ..store import fingerprints, references
-from ..store.reference_index import ReferenceIndex, index_file_for, reading_index, writing_index
-from ..store.references import Checked, Reference
+from ..store.reference_index import index_file_for, is_whole, reading_index, writing_index
+from ..store.references import Reference
 from ..store.runs import revise
 from ..store.workspace import Workspace
 
 _SAVED_TOGETHER = 1024  # pictures: the most that a kill can lose
-_CHECKED_TOGETHER = 128
 
 
 def take_in(workspace: Workspace, path: Path, progress: Progress) -> None:
@@ -53,29 +50,20 @@ def take_in(workspace: Workspace, path: Path, progress: Progress) -> None:
             revise(db, "references")  # so that a stop before the check leaves it still to do
 
 
-def check_against(workspace: Workspace, reference: Reference, progress: Progress) -> None:
-    """Check the pictures that this edition of the index has not seen."""
-    db, last = workspace.db, fingerprints.last_id(workspace.db)
-    earlier = references.checked(db, reference.path)
-    file = Path(reference.index_file or "")
-    if not file.is_file():
-        if earlier.through == last:
-            return
-        take_in(workspace, Path(reference.path), progress)  # the cache was emptied, or is another machine's
-        file = index_file_for(Path(reference.path))
-    with reading_index(file, RECIPE) as index:
-        edition = index.about("edition")
-        done = earlier.through if edition == earlier.edition else 0
-        if done == last:
-            return
-        lookup = _Lookup(index)
-        blocks = fingerprints.frames_after(db, done, _CHECKED_TOGETHER)
-        with progress.task("Checking the reference", last - done) as advance:
-            for through, found in map_ahead(lambda block: (block[-1][0], lookup.nearest(block)), blocks, THREADS + 1):
-                matches = [(number, lookup.name(target)) for number, target in found]
-                references.save_matches(db, reference.path, matches, done, Checked(edition, through))
-                advance(through - done)
-                done = through
+def unchecked_references(workspace: Workspace, progress: Progress) -> dict[str, Path]:
+    """The index file of each reference that some pictures have yet to be checked against, by its path."""
+    db, last, unchecked = workspace.db, fingerprints.last_id(workspace.db), {}
+    for reference in references.list_references(db):
+        earlier, file = references.checked(db, reference.path), Path(reference.index_file or "")
+        if not is_whole(file):
+            if earlier.through == last:
+                continue
+            take_in(workspace, Path(reference.path), progress)  # the cache was emptied, damaged, or another machine's
+            file = index_file_for(Path(reference.path))
+        with reading_index(file, RECIPE) as index:
+            if last != (earlier.through if index.about("edition") == earlier.edition else 0):
+                unchecked[reference.path] = file
+    return unchecked
 
 
 def _build(file: Path, parts: list[Part], progress: Progress) -> None:
@@ -104,24 +92,3 @@ def _build(file: Path, parts: list[Part], progress: Progress) -> None:
                     index.add(part, len(block), names, hashes.tobytes())
                 index.finish([part])
         index.finish(files_read)  # also those that held no picture
-
-
-class _Lookup:
-    def __init__(self, index: ReferenceIndex) -> None:
-        from ..imaging.matching import HashIndex  # loads faiss
-
-        self._index = index
-        self._blocks, packed = zip(*index.blocks(), strict=True)
-        self._starts = np.cumsum([0, *(len(hashes) // HASH_BYTES for hashes in packed)])
-        self._hashes = HashIndex(np.frombuffer(b"".join(packed), np.uint8).reshape(-1, HASH_BYTES))
-
-    def nearest(self, pictures: list[tuple[int, bytes]]) -> list[tuple[int, int]]:
-        """Each picture's id with the place of its nearest match, if it has one."""
-        owners = np.array([number for number, frames in pictures for _ in as_frames(frames)], int)
-        found = self._hashes.near(as_frames(b"".join(frames for _, frames in pictures)))
-        found = found.first_of_each(owners[found.query])
-        return list(zip(owners[found.query].tolist(), found.target.tolist(), strict=True))
-
-    def name(self, place: int) -> str:
-        block = np.searchsorted(self._starts, place, side="right") - 1
-        return self._index.names(self._blocks[block])[place - self._starts[block]]

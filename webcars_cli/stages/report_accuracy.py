@@ -2,16 +2,19 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import partial
 from statistics import fmean
 
-from ..choices import Role
+from ..choices import Role, Stage
 from ..errors import NotReadyError
 from ..imaging.grouping import neighbours_of
 from ..progress import SILENT, Progress
 from ..sources.tables import known_spelling
 from ..store import candidates, copies, fingerprints
+from ..store.damage import repairing
 from ..store.runs import record_run, require_training
 from ..store.workspace import Location, Workspace, open_workspace
+from . import freshness
 from .classifier import load_classifier
 from .dedupe import dedupe_unchecked
 
@@ -34,24 +37,28 @@ class AccuracyReport:
 def report_accuracy(workspace: Location, *, device: str = "auto", progress: Progress = SILENT) -> AccuracyReport:
     """Top-1 accuracy on the pictures imported as `test`, less any that the model has seen a copy of."""
     with open_workspace(workspace) as opened:
-        trained = require_training(opened.db)
-        if not candidates.has_stored(opened.db, Role.TEST):
-            raise NotReadyError("There is no test set. Add one with `webcars import PATH --as test`.")
-        dedupe_unchecked(opened, progress)
-        classifier = load_classifier(workspace, device=device, progress=progress)
-        tests, left_out = _fair_tests(opened, set(classifier.categories))
-        predicted = classifier.label_stored(opened.root, [(sha256, path) for _, sha256, path in tests])
-        outcomes: dict[str, list[bool]] = defaultdict(list)
-        for (category, _, _), label in zip(tests, predicted, strict=True):
-            outcomes[category].append(label == category)
-        report = AccuracyReport(
-            accuracy=sum(map(sum, outcomes.values())) / len(tests),
-            pictures=len(tests),
-            categories=[CategoryAccuracy(name, len(rights), fmean(rights)) for name, rights in outcomes.items()],
-            left_out=left_out,
-        )
-        record_run(opened.db, "report accuracy", {"train_run": trained.id}, report)
-        return report
+        require_training(opened.db)
+        return repairing(opened, partial(_report, opened, device, progress))
+
+
+def _report(workspace: Workspace, device: str, progress: Progress) -> AccuracyReport:
+    dedupe_unchecked(workspace, progress)
+    if not candidates.has_stored(workspace.db, Role.TEST):
+        raise NotReadyError("There is no test set. Add one with `webcars import PATH --as test`.")
+    classifier = load_classifier(workspace.root, device=device, progress=progress)
+    tests, left_out = _fair_tests(workspace, set(classifier.categories))
+    predicted = classifier.label_stored(workspace.root, [(sha256, path) for _, sha256, path in tests])
+    outcomes: dict[str, list[bool]] = defaultdict(list)
+    for (category, _, _), label in zip(tests, predicted, strict=True):
+        outcomes[category].append(label == category)
+    report = AccuracyReport(
+        accuracy=sum(map(sum, outcomes.values())) / len(tests),
+        pictures=len(tests),
+        categories=[CategoryAccuracy(name, len(rights), fmean(rights)) for name, rights in outcomes.items()],
+        left_out=left_out,
+    )
+    record_run(workspace.db, Stage.ACCURACY, {}, report, freshness.inputs(workspace, Stage.ACCURACY))
+    return report
 
 
 def _fair_tests(workspace: Workspace, known: set[str]) -> tuple[list[tuple[str, str, str]], dict[str, int]]:

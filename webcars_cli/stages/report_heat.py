@@ -38,7 +38,8 @@ def heat_maps(
         maps = load_classifier(workspace.root, device=device, progress=progress).heat_maps(workspace.root, paths)
         responses = np.stack(list(progress.track(maps, "Drawing heat maps", len(paths))))
     except (ModelError, NotReadyError) as error:
-        return f"No heat maps could be drawn. {error}", []
+        progress.warn(f"No heat maps could be drawn. {error}")  # not in the page, since it may name a folder
+        return "No heat maps could be drawn, because the model could not be loaded.", []
     (folder / "heat").mkdir()
     for card, path, heat in zip(best + worst, paths, _as_heat(responses), strict=True):
         drawn = read_stored(workspace.root, partial(under_heat, side=_SIDE, heat=heat), path)

@@ -7,20 +7,22 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from ..choices import Role
+from ..choices import Role, Stage
+from ..errors import InputError
 from ..imaging.thumbnails import thumbnail
 from ..pages.layout import Tile, funnel, tiles
 from ..pages.rendering import render, stylesheet
 from ..parallel import map_on_all_cores
 from ..progress import SILENT, Progress
+from ..reasons import Reason
 from ..store import gallery, manifest, references, tallies
-from ..store.export_folder import output_folder, replacing
+from ..store.export_folder import Changes, output_folder, replacing
 from ..store.files import read_stored
 from ..store.runs import last_run
 from ..store.workspace import Location, Workspace, open_workspace
 from .report_heat import heat_maps
 from .report_quality import describe_quality
-from .rerank import require_verdicts
+from .rerank import on_current_verdicts
 
 THUMBNAILS = 20_000  # in all, shared among the categories
 LEAST_IN_GALLERY, MOST_IN_GALLERY, IN_STRIP = 40, 2000, 8
@@ -56,12 +58,22 @@ def report_html(
 ) -> HtmlReport:
     """Write the report to `out`, or to `report/` in the workspace, replacing an earlier one."""
     folder = output_folder(workspace, out, "report")
-    with open_workspace(workspace) as opened, replacing(folder, "report") as staging:
-        db = opened.db
-        require_verdicts(opened, progress)
-        quality = describe_quality(opened, truth, staging)
+    with open_workspace(workspace) as opened:
+        return on_current_verdicts(opened, partial(_write, opened, folder, truth, device, progress), progress)
+
+
+def _write(workspace: Workspace, folder: Path, truth: Location | None, device: str, progress: Progress) -> HtmlReport:
+    def refuse_edits(changes: Changes) -> None:
+        if changes.edited:
+            raise InputError(f"{folder / changes.edited[0]} was edited. Move or delete it, or give another --out.")
+
+    with replacing(folder, refuse_edits, "report") as staged:
+        db, staging = workspace.db, staged.root
+        quality = describe_quality(workspace, truth, staging)
         categories = _categories(db, quality.by_category)
-        note, heat = heat_maps(opened, [[tile.card for tile in c.tiles] for c in categories], staging, device, progress)
+        note, heat = heat_maps(
+            workspace, [[tile.card for tile in c.tiles] for c in categories], staging, device, progress
+        )
         copies, confusions = _copies(db), gallery.confusions(db, _EXAMPLES)
         fates = manifest.training_fates(db)
         failures = tallies.failures(db, Role.TRAIN, [category.name for category in categories])
@@ -69,7 +81,7 @@ def report_html(
             "report.html",
             headlines=[(f"{fates['kept']:,}", f"pictures kept of {fates.total():,} offered"), *quality.headlines],
             categories=categories,
-            funnel=funnel(fates, {"pending", *(failure.reason for failure in failures)}),
+            funnel=funnel(fates, {Reason.PENDING, *(failure.reason for failure in failures)}),
             references=references.described(db),
             quality_note=quality.note,
             plots=quality.plots,
@@ -85,12 +97,12 @@ def report_html(
         shown = {tile.card.sha256 for category in categories for tile in category.tiles}
         shown |= {copy[side] for copy in copies for side in ("sha256", "original") if copy[side]}
         shown |= {sha256 for *_, hashes in confusions for sha256 in hashes}
-        _write_thumbnails(opened, sorted(shown), staging / "pictures", progress)
+        _write_thumbnails(workspace, sorted(shown), staging / "pictures", progress)
     return HtmlReport(folder / "index.html", len(shown))
 
 
 def _categories(db: Database, precisions: dict[str, float]) -> list[_Category]:
-    cut = last_run(db, "rerank")
+    cut = last_run(db, Stage.RERANK)
     assert cut is not None
     summaries, categories = cut.result["categories"], []
     room = min(max(THUMBNAILS // len(summaries), LEAST_IN_GALLERY), MOST_IN_GALLERY)
@@ -112,7 +124,7 @@ def _copies(db: Database) -> list[dict[str, Any]]:
             "sha256": sha256,
             "reason": reason,
             "name": name,
-            "original": None if reason == "in-reference" else name,
+            "original": None if reason == Reason.IN_REFERENCE else name,
         }
         for category, sha256, reason, name in gallery.copies_side_by_side(db, _EXAMPLES)
     ]

@@ -1,22 +1,25 @@
 """How good the ranking is: by the user's verdicts, or else on planted noise."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 
-from ..choices import Purpose
+from ..choices import Purpose, Stage
+from ..parallel import one_blas_thread
 from ..progress import SILENT, Progress
 from ..ranking.metrics import precision_by_category
 from ..settings import MAX_SEED, require_between
 from ..sources.truth import match_pictures, read_truth
 from ..store import candidates, manifest
 from ..store.marks import count_marks
-from ..store.runs import record_map
+from ..store.runs import record_precisions, record_run
 from ..store.workspace import Location, Workspace, open_workspace
+from . import freshness
 from .auditing import Audit, audited, measure_audit
-from .rerank import require_verdicts
+from .rerank import on_current_verdicts
 
 
 @dataclass(frozen=True)
@@ -69,12 +72,18 @@ def report_map(
     """
     require_between("--seed", seed, 0, MAX_SEED)
     with open_workspace(workspace) as opened:
-        require_verdicts(opened, progress)
-        measured = measure_by_people(opened, truth)
-        report = measured.report if measured else _by_planting(opened, seed, device, progress)
-        precisions = [(None, report.map), *((row.category, row.average_precision) for row in report.categories)]
-        record_map(opened.db, {"truth": truth, "seed": seed}, report, report.basis, precisions)
-        return report
+        return on_current_verdicts(opened, partial(_report, opened, truth, seed, device, progress), progress)
+
+
+def _report(workspace: Workspace, truth: Location | None, seed: int, device: str, progress: Progress) -> MapReport:
+    db, inputs = workspace.db, freshness.inputs(workspace, Stage.MAP)
+    measured = measure_by_people(workspace, truth)
+    report = measured.report if measured else _by_planting(workspace, seed, device, progress)
+    precisions = [(None, report.map), *((row.category, row.average_precision) for row in report.categories)]
+    with db.atomic():
+        run_id = record_run(db, Stage.MAP, {"truth": truth, "seed": seed}, report, inputs)
+        record_precisions(db, run_id, report.basis, precisions)
+    return report
 
 
 def measure_by_people(workspace: Workspace, truth: Location | None) -> Measured | None:
@@ -84,11 +93,11 @@ def measure_by_people(workspace: Workspace, truth: Location | None) -> Measured 
     sample = audited(workspace.db)
     if (audit := measure_audit(workspace.db, sample)) is None:
         return None
-    good, scores = np.array([is_good for _, is_good in sample]), np.array([card.score for card, _ in sample])
+    good, scores = np.array([row.good for row in sample]), np.array([row.card.score for row in sample])
     note = f"Measured by an audit of {len(sample):,} random pictures, whose marks never reach the model."
     if audit.map is None:
         note += " MAP is not measurable until it has found both good and bad pictures."
-    cut = _cut_errors(good, [card.belongs for card, _ in sample])
+    cut = _cut_errors(good, [row.card.belongs if row.was_kept == row.is_kept else row.was_kept for row in sample])
     whole = {"score": audit.map.value} if audit.map else {}
     return Measured(
         MapReport("audit", note, whole, [], len(good), float(1 - good.mean()), cut, audit=audit), scores, good
@@ -96,7 +105,7 @@ def measure_by_people(workspace: Workspace, truth: Location | None) -> Measured 
 
 
 def _by_verdicts(workspace: Workspace, truth: Path) -> Measured:
-    judgements, db = read_truth(truth), workspace.db
+    judgements, db = [row for row in read_truth(truth) if row.good is not None], workspace.db
     names = {category.name for category in candidates.list_categories(db)}
     matched = match_pictures(judgements, manifest.ranked(db), names, truth)
     rows, good = [row for row, _ in matched], np.array([judgement.good for _, judgement in matched])
@@ -119,10 +128,12 @@ def _cut_errors(good: np.ndarray, verdicts: list[bool]) -> CutErrors:
 
 
 def _by_planting(workspace: Workspace, seed: int, device: str, progress: Progress) -> MapReport:
-    from .planted_noise import rank_planted_noise  # loads torch, which verdicts do not need
+    from ..model.device import explaining_memory  # these load torch, which verdicts do not need
+    from .planted_noise import rank_planted_noise
 
     advice = "For that, judge a sample with `webcars review --audit`, or pass --truth FILE."
-    trial = rank_planted_noise(workspace, seed, device, progress)
+    with explaining_memory(), one_blas_thread():
+        trial = rank_planted_noise(workspace, seed, device, progress)
     if trial is None:
         note = f"MAP is not measurable: there is too little to plant as noise, and no verdicts. {advice}"
         return MapReport("not measurable", note)

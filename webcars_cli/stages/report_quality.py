@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ..choices import Stage
 from ..pages import plots
 from ..records import Epoch
 from ..store import gallery
-from ..store.runs import last_run, ran_since, require_training
+from ..store.runs import last_run, require_training
 from ..store.workspace import Location, Workspace
+from .freshness import changes, untaught
 from .report_map import measure_by_people
 from .rerank import last_cut
 
@@ -27,7 +29,7 @@ class Quality:
 def describe_quality(workspace: Workspace, truth: Location | None, folder: Path) -> Quality:
     db, threshold = workspace.db, last_cut(workspace.db).threshold
     scores = np.array([score for _, _, score in gallery.every_score(db)])
-    cut = last_run(db, "rerank")
+    cut = last_run(db, Stage.RERANK)
     headlines = [(f"{cut.result['junk_share']:.0%}", "junk, by the model's estimate")] if cut else []
     curve, curve_title = (scores, scores), "Precision and recall, as the model expects them"
     note, by_category = f"MAP has not been measured. {_ADVICE}", {}
@@ -45,9 +47,11 @@ def describe_quality(workspace: Workspace, truth: Location | None, folder: Path)
             by_category = {r.category: r.average_precision["score"] for r in report.categories if r.average_precision}
             headlines += [(f"{report.map['score']:.1%}", "MAP, by your verdicts")] if report.map else []
             headlines += [(f"{report.cut.wrong_share:.1%}", "wrong verdicts")] if report.cut else []
-    elif ran_since(db, "report map", "rerank") and (earlier := last_run(db, "report map")) and earlier.result["map"]:
+    elif (earlier := last_run(db, Stage.MAP)) and earlier.result["map"] and not changes(workspace, Stage.MAP):
         note = earlier.result["note"]
         headlines.append((f"{earlier.result['map']['score']:.1%}", f"MAP, by {earlier.result['basis']}"))
+    if changed := untaught(workspace):
+        note += f" The model was trained before the latest changes to: {', '.join(changed)}."
 
     drawn = {}
     if len(scores):

@@ -1,23 +1,34 @@
 """Ranking and cutting each category into the manifest."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean
+from typing import TypeVar
 
 from sqlite_utils import Database
 
+from ..choices import Purpose, Stage
 from ..errors import NotReadyError
 from ..progress import SILENT, Progress
 from ..ranking.cut import decide
 from ..records import Verdict
 from ..settings import RerankSettings
 from ..store import candidates, scores, verdicts
+from ..store.damage import repairing, restore
+from ..store.marks import current_marks
 from ..store.references import Reference, list_references
-from ..store.runs import Run, last_settings, record_run, require_training, revisions
+from ..store.remembered import as_flags, recall, remembering
+from ..store.runs import last_run, record_run, require_training
 from ..store.workspace import Location, Workspace, open_workspace
+from . import freshness
 from .dedupe import dedupe_unchecked
 
+Result = TypeVar("Result")
+
 TOO_SMALL = 8  # distinct photos: fewer say little about what is typical of a category
+_TAKEN_IN_UNASKED = {"marks", "licences", "settings"}  # the user has asked for these changes already
 
 
 @dataclass(frozen=True)
@@ -41,71 +52,103 @@ class RerankResult:
     references: list[Reference]
 
 
-def rerank(
-    workspace: Location, settings: RerankSettings = RerankSettings(), *, progress: Progress = SILENT
-) -> RerankResult:
-    """Turn the latest scores into verdicts. Nothing is retrained, so trying another cut is quick."""
-    with open_workspace(workspace) as opened:
-        db = opened.db
-        trained = require_training(db)
-        if unscored := scores.count_unscored(db):
-            raise NotReadyError(f"{unscored:,} pictures were added since training. Run `webcars train` first.")
-        dedupe_unchecked(opened, progress)
-        marks_revision = revisions(db, "marks")["marks"]
-        entries = verdicts.entries(db)
-        decided = decide(entries, settings)
+def rerank(workspace: Location, settings: RerankSettings | None = None, *, progress: Progress = SILENT) -> RerankResult:
+    """Turn the latest scores into verdicts. Nothing is retrained, so trying another cut is quick.
 
-        by_category: dict[str, list[Verdict]] = defaultdict(list)
-        for verdict in decided:
-            by_category[verdict.entry.category].append(verdict)
-        offered_for = {entry.candidate_id: entry.category for entry in entries}
-        dropped = _reasons(decided)
-        result = RerankResult(
-            pictures=len(decided),
-            kept=len(decided) - sum(dropped.values()),
-            moved=sum(v.entry.category != offered_for[v.entry.candidate_id] for v in decided),
-            junk_share=1 - fmean(entry.judged.score for entry in entries),
-            dropped=dropped,
-            categories=[
-                _summarise(category.name, by_category[category.name], trained)
-                for category in candidates.list_categories(db)
-            ],
-            references=list_references(db),
-        )
-        with db.atomic():
-            verdicts.replace_verdicts(db, record_run(db, "rerank", settings, result), decided, marks_revision)
-        return result
+    With no `settings`, those that the workspace remembers.
+    """
+    with open_workspace(workspace) as opened:
+        settings = settings or RerankSettings(**recall(opened, Stage.RERANK))
+        with remembering(opened, Stage.RERANK, as_flags(settings)):
+            return _rerank(opened, settings, progress)
 
 
 def last_cut(db: Database) -> RerankSettings:
-    return RerankSettings(**last_settings(db, "rerank"))
+    """The settings behind the manifest as it stands."""
+    cut = last_run(db, Stage.RERANK)
+    return RerankSettings(**cut.settings if cut else {})
 
 
-def require_current(db: Database) -> None:
-    require_training(db)
-    if not verdicts.are_current(db):
-        first = "`webcars train`, then " if scores.count_unscored(db) else ""
+def recut(db: Database, copy_group: str, settings: RerankSettings) -> None:
+    """Bring one photo's verdicts into line with its marks. Ranks, and so `--top`, wait for the next rerank."""
+    verdicts.amend_verdicts(db, decide(verdicts.entries(db, copy_group), replace(settings, top=None)))
+
+
+def is_current(workspace: Workspace) -> bool:
+    """Whether the verdicts take in every picture, the latest copies and the latest model."""
+    changed = freshness.changes(workspace, Stage.DEDUPE) + freshness.changes(workspace, Stage.RERANK)
+    return set(changed) <= _TAKEN_IN_UNASKED
+
+
+def require_current(workspace: Workspace) -> None:
+    require_training(workspace.db)
+    if not is_current(workspace):
+        first = "`webcars train`, then " if scores.count_unscored(workspace.db) else ""
         raise NotReadyError(f"The manifest is not up to date. Run {first}`webcars rerank`.")
 
 
-def require_verdicts(workspace: Workspace, progress: Progress) -> None:
-    """Marks change verdicts at once, but ranks only here."""
-    require_current(workspace.db)
-    if not verdicts.are_ranked(workspace.db):
-        rerank(workspace.root, last_cut(workspace.db), progress=progress)
+def refresh(workspace: Workspace, progress: Progress) -> None:
+    """Rerank if marks, licences or filters have changed."""
+    require_current(workspace)
+    if freshness.changes(workspace, Stage.RERANK):
+        rerank(workspace.root, progress=progress)
+
+
+def on_current_verdicts(workspace: Workspace, work: Callable[[], Result], progress: Progress) -> Result:
+    """Do `work` on a manifest that is up to date, and holds no picture whose file `work` finds damaged."""
+    refresh(workspace, progress)
+    return repairing(workspace, work, after_loss=partial(rerank, workspace.root, progress=progress))
+
+
+def _rerank(workspace: Workspace, settings: RerankSettings, progress: Progress) -> RerankResult:
+    db = workspace.db
+    flags = require_training(db).result["flags"]
+    restore(workspace)
+    if unscored := scores.count_unscored(db):
+        raise NotReadyError(f"{unscored:,} pictures were added since training. Run `webcars train` first.")
+    dedupe_unchecked(workspace, progress)
+    inputs = freshness.inputs(workspace, Stage.RERANK)
+    if not (entries := verdicts.entries(db)):
+        raise NotReadyError("Every stored picture is damaged or gone. Restore images/, or crawl or import again.")
+    decided = decide(entries, settings)
+
+    by_category: dict[str, list[Verdict]] = defaultdict(list)
+    for verdict in decided:
+        by_category[verdict.entry.category].append(verdict)
+    offered_for = {entry.candidate_id: entry.category for entry in entries}
+    dropped = _reasons(decided)
+    result = RerankResult(
+        pictures=len(decided),
+        kept=len(decided) - sum(dropped.values()),
+        moved=sum(v.entry.category != offered_for[v.entry.candidate_id] for v in decided),
+        junk_share=1 - fmean(entry.judged.score for entry in entries),
+        dropped=dropped,
+        categories=[
+            _summarise(category.name, by_category[category.name], flags.get(category.name, []))
+            for category in candidates.list_categories(db)
+        ],
+        references=list_references(db),
+    )
+    with db.atomic():
+        verdicts.replace_verdicts(db, record_run(db, Stage.RERANK, settings, result, inputs), decided)
+        if freshness.changes(workspace, Stage.RERANK):  # the review page took marks meanwhile
+            marks = current_marks(db, Purpose.REVIEW)
+            for group in {e.copy_group for e in entries if e.mark != marks.get((e.category, e.copy_group))}:
+                recut(db, group, settings)
+    return result
 
 
 def _reasons(decided: list[Verdict]) -> dict[str, int]:
-    return dict(Counter(verdict.reason for verdict in decided if verdict.reason).most_common())
+    return dict(Counter(verdict.reason.value for verdict in decided if verdict.reason).most_common())
 
 
-def _summarise(category: str, decided: list[Verdict], trained: Run) -> CategoryCut:
+def _summarise(category: str, decided: list[Verdict], warnings: list[str]) -> CategoryCut:
     if not decided:
         return CategoryCut(category, 0, 0, None, {}, ["no pictures"])
     dropped = _reasons(decided)
     kept = len(decided) - sum(dropped.values())
     junk_share = 1 - fmean(verdict.entry.judged.score for verdict in decided)
-    flags = list(trained.result["flags"].get(category, []))
+    flags = list(warnings)
     if len({verdict.entry.copy_group for verdict in decided}) < TOO_SMALL:
         flags.append("too small to judge")
     if junk_share > 0.5:

@@ -23,7 +23,7 @@ def review(workspace: Location, *, audit: bool = False, port: int | None = None)
     """Serve the page on loopback while the block runs. With no `port`, the usual one, or any if that is taken."""
     require_between("--port", port, 0, 2**16 - 1)
     with open_workspace(workspace, write=False) as opened:
-        require_current(opened.db)
+        require_current(opened)
     desk = Desk(opened.root, Purpose.AUDIT if audit else Purpose.REVIEW)
     with serving(desk, [REVIEW_PORT, 0] if port is None else [port]) as url:
         yield ReviewPage(url, audit)

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import webcars_cli as api
 
-from ..choices import Role
+from ..choices import RUN, Role, Stage
 from ..errors import InputError
+from ..privacy import without_credentials
 from ..progress import SILENT, Progress
 from ..records import Category
-from ..settings import CrawlSettings, ExportSettings, RerankSettings, TrainSettings
+from ..settings import CrawlSettings, ExportSettings, RerankSettings, TrainSettings, WebSettings
 from ..sources.categories import Names, as_list
 from ..sources.local import holds_pictures
-from ..store import verdicts
-from ..store.export_folder import output_folder, refuse_foreign_files
-from ..store.runs import last_run, ran_since, ran_with, training_inputs
+from ..store.export_folder import refuse_foreign_folder
+from ..store.remembered import Flags, as_flags, remember, remembered_settings, remembering
 from ..store.workspace import Location, open_workspace
 from .dedupe import dedupe_unchecked
+from .export_target import export_target
+from .freshness import changes
 
 if TYPE_CHECKING:
     from .export import ExportResult
@@ -43,40 +45,64 @@ class RunResult:
 def run(
     workspace: Location,
     inputs: Names,
-    crawling: CrawlSettings = CrawlSettings(),
-    training: TrainSettings = TrainSettings(),
-    cutting: RerankSettings = RerankSettings(),
-    exporting: ExportSettings = ExportSettings(),
+    crawling: CrawlSettings | None = None,
+    training: TrainSettings | None = None,
+    cutting: RerankSettings | None = None,
+    exporting: ExportSettings | None = None,
     *,
     out: Location | None = None,
     truth: Location | None = None,
+    reset: bool = False,
+    force: bool = False,
     progress: Progress = SILENT,
 ) -> RunResult:
     """Crawl or import, train, rerank, export and report, skipping whatever is already done.
 
     Folders, and tables with a `path` or `url` column, are imported. Other inputs are crawled.
+    What is None is as the workspace remembers it, or with `reset` as by default.
     """
-    folder = output_folder(workspace, out, "clean")
-    given = as_list(inputs)
-    local = [item for item in given if not isinstance(item, Category) and holds_pictures(Path(item))]
-    refuse_foreign_files(folder)  # now, not after hours of work
+    saved = {command: {} if reset else flags for command, flags in remembered_settings(workspace).items()}
+    crawling = crawling or CrawlSettings.from_flags(saved[RUN])
+    training = training or TrainSettings(**saved[Stage.TRAIN])
+    cutting = replace(cutting or RerankSettings(**saved[Stage.RERANK]), **crawling.filters)
+    target = export_target(workspace, out, exporting, saved[Stage.EXPORT])
+    verdicts = Path(truth).expanduser().resolve() if truth else saved[RUN].get("truth")
+    refuse_foreign_folder(target.folder)  # now, not after hours of work
     if crawling.search_only or crawling.role is not Role.TRAIN:
         raise InputError("--search-only and --negatives leave nothing to train on. Use them with `webcars crawl`.")
-    intake = [api.import_pictures(workspace, path, web=crawling.web, progress=progress) for path in local]
-    if len(local) < len(given) or not given:
-        intake.append(api.crawl(workspace, [item for item in given if item not in local], crawling, progress=progress))
+    intake = _take_in(workspace, inputs, crawling.filtered_as(cutting), progress)
 
     trained = reranked = exported = reported = None
     with open_workspace(workspace) as opened:
-        db = opened.db
-        dedupe_unchecked(opened, progress)
-        if not ran_with(last_run(db, "train"), training_inputs(db, training)):
-            trained = api.train(workspace, training, progress=progress)
-        if not (verdicts.are_current(db) and verdicts.are_ranked(db) and ran_with(last_run(db, "rerank"), cutting)):
-            reranked = api.rerank(workspace, cutting, progress=progress)
-        as_before = ran_with(last_run(db, "export"), {"out": folder, **vars(exporting)})
-        if not (as_before and ran_since(db, "export", "rerank") and folder.exists()):
-            exported = api.export_clean(workspace, folder, exporting, progress=progress)
-        if truth or not ran_since(db, "report map", "rerank"):
-            reported = api.report_map(workspace, truth, device=training.device, progress=progress)
+        remember(opened, RUN, own := _own_flags(crawling, saved[RUN].get("truth")))
+        with remembering(opened, Stage.EXPORT, target.flags):
+            with remembering(opened, Stage.RERANK, as_flags(cutting)):
+                with remembering(opened, Stage.TRAIN, as_flags(training)):
+                    dedupe_unchecked(opened, progress)
+                    if changes(opened, Stage.TRAIN):
+                        trained = api.train(workspace, training, progress=progress)
+                if changes(opened, Stage.RERANK):
+                    reranked = api.rerank(workspace, progress=progress)
+            if force or changes(opened, Stage.EXPORT):
+                exported = api.export_clean(workspace, force=force, progress=progress)
+        if truth or changes(opened, Stage.MAP):
+            reported = api.report_map(workspace, verdicts, device=training.device, progress=progress)
+        if truth:
+            remember(opened, RUN, {**own, "truth": verdicts})
     return RunResult(intake, trained, reranked, exported, reported)
+
+
+def _own_flags(crawling: CrawlSettings, truth: str | None) -> Flags:
+    """The filters are remembered with the cut's settings, and an endpoint's credentials not at all."""
+    endpoints = [without_credentials(endpoint) for endpoint in crawling.endpoint or ()]
+    flags = as_flags(replace(crawling, endpoint=endpoints, licenses=None, web=WebSettings()))
+    return flags | as_flags(replace(crawling.web, min_size=None)) | ({"truth": truth} if truth else {})
+
+
+def _take_in(workspace: Location, inputs: Names, crawling: CrawlSettings, progress: Progress) -> list[Intake]:
+    given = as_list(inputs)
+    local = [item for item in given if not isinstance(item, Category) and holds_pictures(Path(item))]
+    intake = [api.import_pictures(workspace, path, web=crawling.web, progress=progress) for path in local]
+    if len(local) < len(given) or not given:
+        intake.append(api.crawl(workspace, [item for item in given if item not in local], crawling, progress=progress))
+    return intake

@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 from sqlite_utils import Database
 
 from ..errors import SourceError
+from ..filters import Facts, refusal
+from ..reasons import Reason
 from ..records import Candidate, Category
-from ..settings import CrawlSettings
+from ..settings import CrawlSettings, RerankSettings
 from ..sources.base import Hit, Page, Source
 from ..store import candidates
 from ..store.searches import Search, load_search, save_search
@@ -45,6 +47,7 @@ class Searcher:
 
     def __init__(self, db: Database, sources: list[Source], settings: CrawlSettings) -> None:
         self._db, self._sources, self._settings = db, sources, settings
+        self._filters = RerankSettings(**settings.filters)
         self._readers: dict[str, list[_Reader]] = {}
         self.failures: dict[str, SourceError] = {}
 
@@ -78,9 +81,9 @@ class Searcher:
         ]
 
     def _record(self, search: Search, hit: Hit, rank: int) -> bool:
-        failure = hit.failure or self._settings.refusal(hit.license, hit.shorter_side)
+        failure = hit.failure or refusal(Facts(hit.license, hit.shorter_side), self._filters)
         if not failure and not hit.url.lower().startswith(("http://", "https://")):
-            failure = "bad-url"
+            failure = Reason.BAD_URL
         provenance = search.source, search.query, rank, hit.page_url, hit.license, hit.author
         candidate = Candidate(search.category, hit.url, *provenance, hit.shorter_side, failure)
         return bool(candidates.add_candidates(self._db, self._settings.role, [candidate])) and not failure

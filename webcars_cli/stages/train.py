@@ -6,25 +6,32 @@ import re
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..atomic import atomic_path
-from ..choices import Method, Role
+from ..choices import Method, Role, Stage
 from ..errors import InputError, NotReadyError
+from ..parallel import one_blas_thread
 from ..progress import SILENT, Progress
 from ..ranking.scores import doubts, warnings
-from ..records import VOID, Epoch, Score
+from ..reasons import VOID, Reason
+from ..records import Epoch, Score
 from ..settings import TrainSettings
 from ..store import candidates, scores
-from ..store.runs import record_run, training_inputs
+from ..store.damage import repairing
+from ..store.remembered import as_flags, recall, remembering
+from ..store.runs import record_run
 from ..store.scores import Photo
-from ..store.workspace import Location, no_workspace, open_workspace, workspace_exists
+from ..store.workspace import Location, Workspace, no_workspace, open_workspace, workspace_exists
+from . import freshness
 from .dedupe import dedupe_unchecked
 
 if TYPE_CHECKING:
+    from .embed import Embedder
     from .scoring import Scoring
 
 _OUR_FILE = re.compile(r"\.?[0-9a-f]{32}\.(safetensors|png|partial)")
@@ -48,62 +55,79 @@ class TrainResult:
     plot: Path | None  # of that history
 
 
-def train(
-    workspace: Location, settings: TrainSettings = TrainSettings(), *, progress: Progress = SILENT
-) -> TrainResult:
-    """Dedupe what is unchecked, embed what is not cached, score every picture, and save a final classifier."""
+def train(workspace: Location, settings: TrainSettings | None = None, *, progress: Progress = SILENT) -> TrainResult:
+    """Dedupe what is unchecked, embed what is not cached, score every picture, and save a final classifier.
+
+    With no `settings`, those that the workspace remembers.
+    """
     if not workspace_exists(workspace):  # say so before loading torch
         raise no_workspace(workspace)
+    from ..model.device import explaining_memory
     from ..model.team import teamwork
     from .embed import Embedder
+
+    with teamwork(settings.device if settings else TrainSettings.device), open_workspace(workspace) as opened:
+        settings = settings or TrainSettings(**recall(opened, Stage.TRAIN))
+        _require_pictures(opened)
+        with remembering(opened, Stage.TRAIN, as_flags(settings)), explaining_memory(), one_blas_thread():
+            embedder = Embedder(settings, progress)
+            if settings.unwanted and not embedder.backbone.weights.reads_text:
+                raise InputError(
+                    f"--unwanted needs a backbone that reads text, and {settings.backbone} does not. "
+                    "--reset forgets earlier phrases."
+                )
+            return repairing(opened, partial(_train, opened, settings, embedder, progress))
+
+
+def _require_pictures(workspace: Workspace) -> None:
+    if not candidates.has_stored(workspace.db, Role.TRAIN):
+        raise NotReadyError("There are no training pictures. Run `webcars crawl` or `webcars import` first.")
+
+
+def _train(workspace: Workspace, settings: TrainSettings, embedder: Embedder, progress: Progress) -> TrainResult:
     from .finetune import tidy
     from .learning import first_look, learn_end_to_end, learn_frozen
 
-    with teamwork(settings.device), open_workspace(workspace) as opened:
-        db, root = opened.db, opened.root
-        if not candidates.has_stored(db, Role.TRAIN):
-            raise NotReadyError("There are no training pictures. Run `webcars crawl` or `webcars import` first.")
-        embedder = Embedder(settings, progress)
-        weights = embedder.backbone.weights
-        if settings.unwanted and not weights.reads_text:
-            raise InputError(f"--unwanted needs a backbone that reads text, and {settings.backbone} does not.")
-        dedupe_unchecked(opened, progress)
-        inputs = training_inputs(db, settings)  # now, since marks may be made while this runs
-        given = first_look(opened, settings, embedder, progress)
-        scoring, names = given.scoring, given.names
-        if settings.finetune:
-            classifier, history = learn_end_to_end(root, given, settings, embedder, progress)
-        else:
-            classifier, history = learn_frozen(given, embedder), []
-        flags = dict(zip(names, warnings(scoring.evidence, scoring.belief, names), strict=True))
-        # A new file name each time: the old model must outlive a kill before the commit.
-        model = root / "models" / f"{uuid.uuid4().hex}.safetensors"
-        result = TrainResult(
-            method=settings.method,
-            backbone=weights.name,
-            revision=weights.revision,
-            device=str(embedder.backbone.device),
-            model=model.relative_to(root).as_posix(),
-            photos=len(given.photos),
-            embedded=embedder.pictures_embedded,
-            regulariser=scoring.regularised,
-            mined_negatives=int(scoring.mined.sum()),
-            given_negatives=len(given.files) - len(given.photos),
-            flags={name: found for name, found in flags.items() if found},
-            notes=_notes(scoring, names),
-            history=history,
-            plot=_plot(history, model.with_suffix(".png")),
-        )
-        classifier.save(model, settings, weights)
-        with db.atomic():
-            run_id = record_run(db, "train", inputs, result)
-            scores.replace_scores(db, run_id, _scored(given.photos, scoring, names))
-        for path in model.parent.iterdir():
-            if path.stem != model.stem and _OUR_FILE.fullmatch(path.name):
-                path.unlink()
-        if settings.finetune:
-            tidy(root)
-        return result
+    db, root, weights = workspace.db, workspace.root, embedder.backbone.weights
+    dedupe_unchecked(workspace, progress)
+    _require_pictures(workspace)  # all may have proved damaged
+    # Now, since marks may be made while this runs.
+    inputs = freshness.inputs(workspace, Stage.TRAIN) | {"weights": weights.revision}
+    given = first_look(workspace, settings, embedder, progress)
+    scoring, names = given.scoring, given.names
+    if settings.finetune:
+        classifier, history = learn_end_to_end(root, given, settings, embedder, progress)
+    else:
+        classifier, history = learn_frozen(given, embedder), []
+    flags = dict(zip(names, warnings(scoring.evidence, scoring.belief, names), strict=True))
+    # A new file name each time: the old model must outlive a kill before the commit.
+    model = root / "models" / f"{uuid.uuid4().hex}.safetensors"
+    result = TrainResult(
+        method=settings.method,
+        backbone=weights.name,
+        revision=weights.revision,
+        device=str(embedder.backbone.device),
+        model=model.relative_to(root).as_posix(),
+        photos=len(given.photos),
+        embedded=embedder.pictures_embedded,
+        regulariser=scoring.regularised,
+        mined_negatives=int(scoring.mined.sum()),
+        given_negatives=len(given.files) - len(given.photos),
+        flags={name: found for name, found in flags.items() if found},
+        notes=_notes(scoring, names),
+        history=history,
+        plot=_plot(history, model.with_suffix(".png")),
+    )
+    classifier.save(model, settings, weights)
+    with db.atomic():
+        run_id = record_run(db, Stage.TRAIN, settings, result, inputs)
+        scores.replace_scores(db, run_id, _scored(given.photos, scoring, names))
+    for path in model.parent.iterdir():
+        if path.stem != model.stem and _OUR_FILE.fullmatch(path.name):
+            path.unlink()
+    if settings.finetune:
+        tidy(root)
+    return result
 
 
 def _plot(history: list[Epoch], path: Path) -> Path | None:
@@ -111,8 +135,8 @@ def _plot(history: list[Epoch], path: Path) -> Path | None:
         return None
     from ..pages.plots import training_curves
 
-    with atomic_path(path) as partial:
-        partial.write_bytes(training_curves(history))
+    with atomic_path(path) as unfinished:
+        unfinished.write_bytes(training_curves(history))
     return path
 
 
@@ -123,7 +147,7 @@ def _scored(photos: list[Photo], scoring: Scoring, names: list[str]) -> Iterator
         scoring.judged.probabilities(scoring.evidence.labelled.labels).tolist(),
         reasons.tolist(),
         [
-            names[other] if why == "other-category" else None
+            names[other] if why == Reason.OTHER_CATEGORY else None
             for other, why in zip(belief.best_other, reasons, strict=True)
         ],
         belief.suggested_scores.tolist(),

@@ -54,15 +54,15 @@ class Bench:
             )
 
         self._root, self._progress = workspace.root, progress
-        self._embedder = Embedder(settings, progress)
+        self.embedder = Embedder(settings, progress)
         self._files = [(photo.sha256, photo.path) for photo in photos] + negatives + [test[1:] for test in tests]
         self._negatives = len(photos) + np.arange(len(negatives))
         self._tests = len(photos) + len(negatives) + np.arange(len(tests))
         self._test_labels = np.array([test[0] for test in tests])
-        self._finetuning = Finetuning(self._root, self._files, self._embedder.backbone.weights, progress)
+        self._finetuning = Finetuning(self._root, self._files, self.embedder.backbone.weights, progress)
         self._heads: Heads | None = None
         if not negatives:
-            seen = first_look(workspace, settings, self._embedder, progress)
+            seen = first_look(workspace, settings, self.embedder, progress)
             self._negatives = np.flatnonzero(seen.scoring.mined[[photo.excluded is None for photo in seen.photos]])
 
     def run(self, settings: TrainSettings, noise: int) -> Outcome:
@@ -95,6 +95,6 @@ class Bench:
             tuned.checkpoint.unlink()
             return outputs
         if self._heads is None:
-            features = self._embedder.pictures(self._root, self._files)
-            self._heads = Heads(features, len(self._labels), self._embedder.backbone.device)
+            features = self.embedder.pictures(self._root, self._files)
+            self._heads = Heads(features, len(self._labels), self.embedder.backbone.device)
         return self._heads.look(self._heads.fit(lesson, settings, rng), rows)

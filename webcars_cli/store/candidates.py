@@ -1,15 +1,20 @@
 """Categories, the origins offered for them, and what became of each."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sqlite_utils import Database
 
 from ..choices import Role
 from ..errors import Rejected
+from ..filters import FILTERS, Facts, refusal
+from ..reasons import Reason
 from ..records import Candidate, Category
+from ..settings import RerankSettings
 from .files import StoredImage
+
+_CREDITS = ("page_url", "license", "author")
 
 
 class Origin(NamedTuple):
@@ -48,54 +53,68 @@ def is_category(db: Database, name: str) -> bool:
 def add_candidates(db: Database, role: Role, candidates: Iterable[Candidate]) -> int:
     """Return how many were new. Call it in a transaction."""
     return db.conn.executemany(
-        f"""insert into candidates (role, {", ".join(Candidate._fields)})
-        values (?{", ?" * len(Candidate._fields)}) on conflict do nothing""",
-        ((role, *candidate) for candidate in candidates),
+        f"""insert into candidates (role, category, origin, source, query, search_rank, {", ".join(_CREDITS)},
+            shorter_side, failure)
+        values (?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), nullif(?, ''), ?, ?) on conflict do nothing""",
+        ((role.value, *candidate) for candidate in candidates),
     ).rowcount
 
 
-def apply_filters(
-    db: Database,
-    role: Role,
-    categories: list[str],
-    refusal: Callable[[str | None, int | None], str | None],
-    only: str | None = None,
-) -> None:
-    """Judge what is not stored yet by today's licence and size filters, which may be looser or stricter.
+def add_or_correct(db: Database, role: Role, candidates: Sequence[Candidate]) -> None:
+    """As `add_candidates`, but known origins take the credits given. Of repeated rows, the last with one counts."""
+    if add_candidates(db, role, candidates) == len(candidates):
+        return
+    for column in _CREDITS:
+        given: dict[tuple[str, str], str] = {}
+        for candidate in candidates:
+            key, credit = (candidate.category, candidate.origin), getattr(candidate, column)
+            if credit is not None:
+                given[key] = credit or given.get(key, "")
+        db.conn.executemany(
+            f"""update candidates set {column} = nullif(?1, '')
+            where role = ?2 and category = ?3 and origin = ?4 and {column} is not nullif(?1, '')""",
+            ((credit, role.value, *key) for key, credit in given.items()),
+        )
 
-    `only` names a source.
-    """
-    db.conn.create_function("refusal", 2, refusal)
+
+def use_filters(db: Database, filters: RerankSettings) -> None:
+    """Give this connection's queries the function `refusal(license, shorter_side)`."""
+    db.conn.create_function("refusal", 2, lambda *facts: refusal(Facts(*facts), filters))
+
+
+def apply_filters(
+    db: Database, role: Role, categories: list[str], filters: RerankSettings, only: str | None = None
+) -> None:
+    """Judge what is not stored yet by today's filters, which may be looser or stricter. `only` names a source."""
+    use_filters(db, filters)
     db.execute(
         """update candidates set failure = refusal(license, shorter_side), failure_detail = null, retryable = 0
         where role = ? and category in (select value from json_each(?)) and source = coalesce(?, source)
             and sha256 is null and instr(origin, '://') and failure is not refusal(license, shorter_side)
-            and (failure is null or failure in ('license', 'too-small')
+            and (failure is null or failure in (select value from json_each(?))
                 or retryable and refusal(license, shorter_side) not null)""",
-        [role, json.dumps(categories), only],
+        [role, json.dumps(categories), only, json.dumps(list(FILTERS))],
     )
 
 
 def unfetched(db: Database, role: Role, category: str) -> list[Waiting]:
-    """The URLs still to fetch, then those worth another try."""
+    """The URLs whose files were damaged, then those still to fetch, then those worth another try."""
     rows = db.execute(
         """select id, origin, failure from candidates
         where role = ? and category = ?
-            and sha256 is null and (failure is null or retryable or failure = 'not-downloaded') and instr(origin, '://')
-        order by failure not null, id""",
-        [role, category],
+            and sha256 is null and (failure is null or retryable or failure = ?) and instr(origin, '://')
+        order by failure is not ?, failure not null, id""",
+        [role, category, Reason.NOT_DOWNLOADED, Reason.DAMAGED],
     )
     return list(map(Waiting._make, rows))
 
 
-def stamps(db: Database, role: Role) -> dict[tuple[str, str], tuple[str | None, str]]:
-    """By (category, origin), the size and time that each imported file had, and where it is stored."""
+def stamps(db: Database, role: Role) -> dict[tuple[str, str], str]:
+    """By (category, origin), the size and time that each stored file had when it was imported."""
     rows = db.execute(
-        "select category, origin, stamp, path from candidates join images using (sha256) "
-        "where +role = ? and stamp not null",
-        [role],
+        "select category, origin, stamp from candidates where +role = ? and stamp not null and sha256 not null", [role]
     )
-    return {(category, origin): (stamp, path) for category, origin, stamp, path in rows}
+    return {(category, origin): stamp for category, origin, stamp in rows}
 
 
 def record_outcome(
@@ -115,11 +134,12 @@ def record_outcome(
         return
     info = outcome.info
     db.conn.execute(
-        "insert into images values (?, ?, ?, ?, ?, ?, ?) on conflict do nothing",
-        (outcome.sha256, outcome.path, info.width, info.height, info.plain, info.glance, info.flat),
+        "insert into images values (?, ?, ?, ?, ?, ?, ?, ?) on conflict do nothing",
+        (outcome.sha256, outcome.path, info.width, info.height, info.plain, info.glance, info.flat, outcome.size),
     )
     db.conn.execute(
-        f"""update candidates set sha256 = ?, stamp = ?, failure = null, failure_detail = null, retryable = 0
+        f"""update candidates
+        set sha256 = ?, stamp = ?, lost = null, failure = null, failure_detail = null, retryable = 0
         where {this_candidate}""",
         (outcome.sha256, stamp, *key),
     )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sqlite_utils import Database
 
 from ..choices import Role
+from ..reasons import Reason
 from .runs import revise
 from .tallies import IS_PLACEHOLDER
 
@@ -28,7 +29,8 @@ def hashed(db: Database, role: Role) -> list[Hashed]:
     """The best picture first: the largest, and then the least compressed."""
     rows = db.execute(
         f"""select sha256, coalesce(twin_of, id),
-            case when not length(keys) then 'blank' when offers > 1 and {IS_PLACEHOLDER} then 'placeholder' end
+            case when not length(keys) then '{Reason.BLANK}'
+                when offers > 1 and {IS_PLACEHOLDER} then '{Reason.PLACEHOLDER}' end
         from (select sha256, count(*) as offers from candidates where +role = ? group by sha256)
         join images using (sha256) join fingerprints using (sha256)
         order by content_pixels desc, file_bytes desc, sha256""",
@@ -53,11 +55,17 @@ def save_copies(db: Database, rows: Iterable[Row]) -> None:
     with db.atomic():
         db.conn.executemany("insert or replace into copies values (?, ?, ?, ?)", changed)
         db.conn.executemany("delete from copies where sha256 = ?", ((sha256,) for sha256 in before))
+        db.conn.executemany(  # a match is out of the manifest at once, whatever the last cut made of it
+            """update verdicts set reason = ?, duplicate_of = ?
+            where candidate_id in (select id from candidates where sha256 = ?)""",
+            ((excluded, match, sha256) for sha256, _, excluded, match in changed if match),
+        )
         if changed or before:
             revise(db, "copies")
 
 
 def count_fates(db: Database) -> list[tuple[str, int]]:
     return db.execute(
-        "select coalesce(excluded, iif(sha256 = copy_group, 'original', 'copy')), count(*) from copies group by 1"
+        "select coalesce(excluded, iif(sha256 = copy_group, 'original', ?)), count(*) from copies group by 1",
+        [Reason.COPY],
     ).fetchall()

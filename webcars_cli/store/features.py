@@ -1,16 +1,18 @@
 """The user's cache of embeddings, shared by all workspaces and kept apart by recipe."""
 
 import hashlib
+import io
 import math
 import os
 import tempfile
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from ..atomic import atomic_path
+from ..atomic import atomic_path, writing_in
 from ..cache import cache_folder
 from ..records import as_json
 
@@ -19,14 +21,14 @@ _MAPPED_FROM = 2**30  # bytes
 
 
 class FeatureCache:
-    """Rows of one shape, keyed by SHA-256. Shards are only ever added, so writers need no lock."""
+    """Rows of one shape, keyed by SHA-256. Shards never change, so writers need no lock."""
 
     def __init__(self, recipe: Mapping[str, object]) -> None:
         self._recipe = as_json(recipe)
         self._folder = cache_folder() / "features" / hashlib.sha256(self._recipe.encode()).hexdigest()[:16]
         self._places: dict[bytes, tuple[str, int]] = {}
         for keys_file in sorted(self._folder.glob("*.keys")):
-            self._index(keys_file.stem, np.load(keys_file))
+            self._load(keys_file.stem)
 
     def missing(self, keys: Sequence[str]) -> list[str]:
         return [key for key in dict.fromkeys(keys) if key.encode() not in self._places]
@@ -37,8 +39,9 @@ class FeatureCache:
             partial.write_text(self._recipe)
         # Keys go last: a shard without them does not exist.
         for suffix, array in (("rows", rows), ("keys", packed_keys)):
-            with atomic_path(self._folder / f"{shard}.{suffix}") as partial, partial.open("wb") as file:
-                np.save(file, array)
+            np.save(data := io.BytesIO(), array)  # given a file, numpy would not say why a write failed
+            with atomic_path(self._folder / f"{shard}.{suffix}") as partial:
+                partial.write_bytes(data.getbuffer())
         self._index(shard, packed_keys)
 
     def get(self, keys: Sequence[str]) -> np.ndarray:
@@ -54,6 +57,18 @@ class FeatureCache:
             gathered[positions] = self._rows(shard)[rows]
         return gathered
 
+    def _load(self, shard: str) -> None:
+        """A shard that is cut short is dropped, so that its rows are computed again."""
+        try:
+            keys = np.load(self._folder / f"{shard}.keys")
+            self._rows(shard)
+        except (FileNotFoundError, EOFError, ValueError):
+            for suffix in ("keys", "rows"):
+                with suppress(OSError):
+                    (self._folder / f"{shard}.{suffix}").unlink()
+        else:
+            self._index(shard, keys)
+
     def _rows(self, shard: str) -> np.ndarray:
         return np.load(self._folder / f"{shard}.rows", mmap_mode="r")
 
@@ -67,6 +82,6 @@ def _empty(shape: tuple[int, ...], dtype: np.dtype, folder: Path) -> np.ndarray:
     size = math.prod(shape) * dtype.itemsize
     if size < _MAPPED_FROM or not hasattr(os, "posix_fallocate"):
         return np.empty(shape, dtype)
-    with tempfile.TemporaryFile(dir=folder) as file:
+    with writing_in(folder), tempfile.TemporaryFile(dir=folder) as file:
         os.posix_fallocate(file.fileno(), 0, size)  # so that a full disk is an error now, not a crash later
         return np.asarray(np.memmap(file, dtype, "r+", shape=shape))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..atomic import atomic_path
-from ..errors import Rejected, WorkspaceError
+from ..errors import DamagedError
 from ..records import PictureInfo
 
 Result = TypeVar("Result")
@@ -18,28 +18,46 @@ Result = TypeVar("Result")
 class StoredImage:
     sha256: str
     path: str  # relative to the workspace
+    size: int  # bytes
     info: PictureInfo
 
 
-def read_stored(root: Path, read: Callable[[Path], Result], relative: str) -> Result:
-    """Apply `read` to a stored picture, which decoded when it was stored."""
+def stored_bytes(root: Path, relative: str) -> bytes:
+    """A stored file's content, checked against the hash that names it."""
+    if (data := bytes_with_hash(f"{root}/{relative}", relative.rpartition("/")[2].partition(".")[0])) is None:
+        raise DamagedError(f"The stored picture {relative} is damaged or gone. Import or crawl it again.")
+    return data
+
+
+def read_stored(root: Path, read: Callable[[bytes], Result], relative: str) -> Result:
+    return read(stored_bytes(root, relative))
+
+
+def bytes_with_hash(path: str, sha256: str) -> bytes | None:
+    """The file's content, or None if it is gone or holds something else."""
     try:
-        return read(root / relative)
-    except Rejected as error:
-        raise WorkspaceError(
-            f"The stored picture {root / relative} is damaged or gone. Restore it, or import it again."
-        ) from error
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - pathlib costs as much as reading a small file
+            data = file.readall()
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return None
+    return data if hashlib.sha256(data).hexdigest() == sha256 else None
+
+
+def file_size(path: str) -> int | None:
+    try:
+        return os.stat(path).st_size
+    except (FileNotFoundError, NotADirectoryError):
+        return None
 
 
 def store_image(root: Path, data: bytes, info: PictureInfo) -> StoredImage:
     sha256 = hashlib.sha256(data).hexdigest()
     relative = f"images/{sha256[:2]}/{sha256}.{info.extension}"
-    path = root / relative
-    if not path.exists() or path.stat().st_size != len(data):
-        with atomic_path(path) as partial:
-            partial.write_bytes(data)
-    return StoredImage(sha256, relative, info)
+    if bytes_with_hash(f"{root}/{relative}", sha256) is None:
+        write_stored(root, relative, data)
+    return StoredImage(sha256, relative, len(data), info)
 
 
-def count_files(root: Path) -> int:
-    return sum(len(names) for _, _, names in os.walk(root / "images"))
+def write_stored(root: Path, relative: str, data: bytes) -> None:
+    with atomic_path(root / relative, sync=False) as partial:  # every read checks the hash
+        partial.write_bytes(data)

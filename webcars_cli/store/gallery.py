@@ -48,6 +48,11 @@ def card_of_photo(db: Database, category: str, group: str) -> Card | None:
     return Card._make(row) if row else None
 
 
+def cards_of_file(db: Database, sha256: str) -> list[Card]:
+    """Those kept first."""
+    return list(map(Card._make, db.execute(f"{_CARDS} where sha256 = ? order by reason not null, id", [sha256])))
+
+
 def in_category(db: Database, category: str) -> list[Card]:
     return list(map(Card._make, db.execute(f"{_CARDS} where v.category = ? and {_IS_SHOWN} order by rank", [category])))
 
@@ -55,6 +60,11 @@ def in_category(db: Database, category: str) -> list[Card]:
 def every_score(db: Database) -> Iterator[tuple[int, str, float]]:
     """(id, category, score)."""
     return db.execute(f"select candidate_id, category, score from verdicts where {_IS_SHOWN}")
+
+
+def count_shown(db: Database) -> tuple[int, int]:
+    """All the pictures that an audit draws from, and those of them that are kept."""
+    return db.execute(f"select count(*), count(*) - count(reason) from verdicts where {_IS_SHOWN}").fetchone()
 
 
 def review_queue(

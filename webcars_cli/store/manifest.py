@@ -1,5 +1,6 @@
 """Views of the manifest, for reports and exports."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -30,9 +31,8 @@ def fates(db: Database) -> dict[tuple[str, str], Counter[str]]:
     for role, category, fate, count in db.execute(
         """select 'train', category, coalesce(reason, 'kept'), count(*) from verdicts group by category, reason
         union all
-        select role, category, iif(sha256 is null, coalesce(failure, 'pending'), iif(role = 'train', 'unscored', role)),
-            count(*)
-        from candidates not indexed where id not in (select candidate_id from verdicts) group by 1, 2, 3"""
+        select role, category, reason, count(*)
+        from uncut where +id not in (select candidate_id from verdicts) group by +role, 2, 3"""
     ):
         counted[role, category][fate] += count
     return counted
@@ -72,3 +72,14 @@ def kept_rows(db: Database) -> Iterator[dict[str, Any]]:
         """select clean_manifest.*, plain, min(width, height) as shorter_side, coalesce(twin_of, id) as node
         from clean_manifest join images using (sha256) join fingerprints using (sha256) order by category, rank"""
     )
+
+
+def count_moved(db: Database, left_out: list[str]) -> dict[str, int]:
+    """The kept pictures that stand under another category than they were offered for, by who moved them."""
+    rows = db.execute(
+        """select decided_by, count(*) from verdicts v cross join candidates c on id = candidate_id
+        where reason is null and v.category != c.category and v.category not in (select value from json_each(?))
+        group by 1""",
+        [json.dumps(left_out)],
+    )
+    return dict(rows.fetchall())

@@ -1,26 +1,58 @@
 """The user's marks. Every one is kept, so that undoing one brings back the mark before it."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlite_utils import Database
 
 from ..choices import Purpose
 from ..records import Mark
 from .copies import in_group
+from .gallery import Card, card_of_photo, copy_group
 
-NewMark = tuple[Purpose, str, str, bool | None, str | None]  # purpose, category, sha256, whether good, moved to
 _WORDS = {True: "good", False: "bad", None: "unsure"}
+
+
+class NewMark(NamedTuple):
+    purpose: Purpose
+    category: str  # the one that the picture was offered for
+    sha256: str
+    good: bool | None  # None if unsure
+    moved_to: str | None = None
+    made_at: str | None = None  # now, unless it comes from a file
+
+
+def review_mark(card: Card, good: bool | None, moved_to: str | None = None) -> NewMark:
+    """For a verdict on a picture under the category that it stands in now, or a move from there."""
+    home = moved_to or (card.category if good else None)
+    there = None if home == card.offered_for else home
+    return NewMark(Purpose.REVIEW, card.offered_for, card.sha256, not there if home else good, there)
 
 
 def add_marks(db: Database, marks: Iterable[NewMark]) -> None:
     """As one action, which is undone as one."""
     with db.atomic():
         action = db.execute("select coalesce(max(id), 0) + 1 from marks").fetchone()[0]
-        db.conn.executemany(
-            "insert into marks (action, purpose, category, sha256, verdict, moved_to) values (?, ?, ?, ?, ?, ?)",
-            ((action, purpose, name, sha256, _WORDS[good], moved) for purpose, name, sha256, good, moved in marks),
-        )
+        is_audited = _first_audit_mark(db) is not None
+        for purpose, name, sha256, good, moved_to, made_at in marks:
+            is_audited |= purpose is Purpose.AUDIT
+            card = card_of_photo(db, name, copy_group(db, sha256)) if is_audited and purpose is Purpose.REVIEW else None
+            was_kept = card and card.category == name and card.reason is None
+            db.conn.execute(
+                """insert into marks (action, purpose, category, sha256, verdict, moved_to, was_kept, made_at)
+                values (?, ?, ?, ?, ?, ?, ?, coalesce(strftime(?8, ?9), strftime(?8, 'now')))""",
+                (action, purpose, name, sha256, _WORDS[good], moved_to, was_kept, "%Y-%m-%dT%H:%M:%SZ", made_at),
+            )
+
+
+def reviewed_since_audit(db: Database) -> dict[tuple[str, str], bool]:
+    """By (category, group of copies), whether a photo was kept until it was first reviewed after the audit began."""
+    rows = db.execute(
+        """select category, coalesce(copy_group, sha256), was_kept from marks left join copies using (sha256)
+        where was_kept not null and id > ? order by id desc""",
+        [_first_audit_mark(db)],
+    )
+    return {(category, group): bool(was_kept) for category, group, was_kept in rows}
 
 
 def undo_last(db: Database, purpose: Purpose) -> list[tuple[str, str]]:
@@ -61,3 +93,7 @@ def mark_rows(db: Database) -> Iterator[dict[str, Any]]:
         ), sha256) as origin
         from marks m group by purpose, category, sha256 order by latest"""
     )
+
+
+def _first_audit_mark(db: Database) -> int | None:
+    return db.execute("select min(id) from marks where purpose = 'audit'").fetchone()[0]

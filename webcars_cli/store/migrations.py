@@ -1,5 +1,7 @@
 """The database's format. Released migrations never change: add a new one."""
 
+import json
+
 from sqlite_utils import Database, Migrations
 
 migrations = Migrations("webcars")
@@ -225,3 +227,135 @@ def marks_and_revisions(db: Database) -> None:
             update revisions set number = number + 1 where subject = 'marks';
         end;
     """)
+
+
+@migrations()
+def damage_and_corrections(db: Database) -> None:
+    db.executescript("""
+        alter table images add column bytes integer;
+        update images set bytes = (select file_bytes from fingerprints where sha256 = images.sha256);
+
+        -- The image that a candidate had, until its file was found damaged.
+        alter table candidates add column lost text references images;
+        create index lost_candidates on candidates (lost) where lost not null;
+
+        -- Whether the photo was kept just before this mark. Noted for review marks once an audit has begun.
+        alter table marks add column was_kept integer;
+        update marks set was_kept = (
+            select score >= (
+                select json_extract(settings, '$.threshold') from runs where stage = 'rerank' order by id desc
+            ) from scores where (category, sha256) = (marks.category, marks.sha256)
+        ) where purpose = 'review' and id > (select min(id) from marks where purpose = 'audit');
+
+        insert into revisions values ('audit', 0), ('credits', 0);
+        create trigger audit_mark_made after insert on marks when new.purpose = 'audit' begin
+            update revisions set number = number + 1 where subject = 'audit';
+        end;
+        create trigger audit_mark_undone after delete on marks when old.purpose = 'audit' begin
+            update revisions set number = number + 1 where subject = 'audit';
+        end;
+        create trigger credit_corrected after update of page_url, license, author on candidates begin
+            update revisions set number = number + 1 where subject = 'credits';
+        end;
+
+        -- What is known of each candidate before a cut. Of a photo's copies, one row is `unscored`.
+        create view uncut as
+        select c.id, c.role, c.category,
+            case
+                when c.sha256 is null then coalesce(c.failure, 'pending')
+                when c.role != 'train' then c.role
+                else coalesce((
+                    select coalesce(excluded, iif(copy_group != sha256 or exists (
+                        select 1 from candidates o where o.sha256 = c.sha256 and o.role = 'train' and o.id < c.id
+                    ), 'copy', null)) from copies where sha256 = c.sha256
+                ), 'unscored')
+            end as reason
+        from candidates c;
+
+        drop view clean_manifest;
+        drop view manifest;
+        create view manifest as
+        select
+            coalesce(v.category, c.category) as category,
+            c.role, c.origin, i.path, c.sha256,
+            c.source, c.query, c.search_rank, c.page_url, c.license, c.author,
+            v.score, v.class_score, v.rank, v.belongs, v.decided_by,
+            iif(v.candidate_id not null, v.duplicate_of, (
+                select iif(reason = 'copy', copy_group, excluded_as) from uncut, copies
+                where id = c.id and role = 'train' and sha256 = c.sha256
+            )) as duplicate_of,
+            v.candidate_id is not null and v.reason is null as kept,
+            iif(v.candidate_id not null, v.reason, (select reason from uncut where id = c.id)) as reason,
+            v.suggested_category
+        from candidates c
+        left join images i on i.sha256 = c.sha256
+        left join verdicts v on v.candidate_id = c.id;
+        create view clean_manifest as select * from manifest where kept;
+    """)
+
+
+# The defaults of format 1, whose runs recorded every setting.
+_DEFAULTS: dict[str, dict[str, object]] = {
+    "train": {
+        **{"method": "rgt+at+r", "group_size": 2, "attention_over": "group", "epochs": 10, "precision": "fast"},
+        **{"backbone": "google/siglip2-base-patch16-224", "seed": 0, "unwanted": [], "builtin_unwanted": True},
+        **{"finetune": False, "from_scratch": False, "image_size": None, "step_groups": 32, "optimiser": "adamw"},
+        **{"learning_rate": 1e-4, "passes": 1.0, "folds": 1},
+    },
+    "rerank": {"rank_by": "score", "threshold": 0.5, "top": None, "move_misfiled": False},
+    "export": {"format": "folder", "resize": None, "val_share": 0.0},
+}
+
+
+@migrations()
+def inputs_and_remembered_settings(db: Database) -> None:
+    """Remember the settings last used, and note what each stage last read, so that finished work stays finished.
+
+    An export is left stale, since format 1 wrote paths, credentials and locations into it.
+    """
+    db.execute("alter table runs add column inputs text not null default '{}'")
+    latest = db.execute("select stage, max(id), settings, result, finished_at from runs group by stage")
+    runs = {stage: (number, json.loads(used), json.loads(result), at) for stage, number, used, result, at in latest}
+    now = dict(db.execute("select subject, number from revisions").fetchall())
+    noted = dict(db.execute("select name, value from preferences").fetchall())
+
+    settings = {}
+    for stage in runs.keys() & _DEFAULTS:
+        used = runs[stage][1].get("options", runs[stage][1])
+        settings[stage] = {
+            name: used[name] for name, usual in _DEFAULTS[stage].items() if used.get(name, usual) != usual
+        }
+        db.execute("insert into preferences values (?, ?)", [f"settings {stage}", json.dumps(settings[stage])])
+
+    inputs: dict[str, dict[str, object]] = {}
+    if "dedupe" in runs:
+        then = runs["dedupe"][1]
+        inputs["dedupe"] = {
+            "pictures": then.get("train"),
+            "test set": then.get("test"),
+            "references": then.get("references"),
+        }
+    if "train" in runs:
+        then = runs["train"][1].get("revisions", {})
+        inputs["train"] = {
+            "pictures": then.get("train"),
+            **{"negatives": then.get("negative"), "descriptions": then.get("categories")},
+            **{"copies": then.get("copies"), "marks": then.get("marks"), "settings": settings["train"]},
+            **{"weights": runs["train"][2].get("revision"), "scoring code": 1},
+        }
+    if "verdicts from" in noted:
+        model, _, then = json.loads(noted["verdicts from"])
+        cut = {"model": model, "copies": then["copies"], "marks": int(noted["marks ranked"])}
+        inputs["rerank"] = {"pictures": then.get("train"), **cut, "settings": settings["rerank"]}
+        audited_at = db.execute("select coalesce(max(made_at), '') from marks where purpose = 'audit'").fetchone()[0]
+        if "report map" in runs and runs["report map"][0] > runs["rerank"][0] and runs["report map"][3] >= audited_at:
+            inputs["report map"] = {"verdicts": inputs["rerank"], "audit": 0}
+    if "report accuracy" in runs:
+        inputs["report accuracy"] = {"model": runs["report accuracy"][1]["train_run"], "test set": now["test"]}
+
+    for stage, read in inputs.items():
+        db.execute("update runs set inputs = ? where id = ?", [json.dumps(read), runs[stage][0]])
+    db.execute(
+        "update runs set settings = coalesce(json_extract(settings, '$.options'), settings) where stage = 'train'"
+    )
+    db.execute("delete from preferences where name in ('verdicts from', 'marks ranked')")

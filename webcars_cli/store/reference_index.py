@@ -11,8 +11,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ..atomic import writing_in
 from ..cache import cache_folder
 from ..errors import InputError, WorkspaceError
+from .workspace import database_error
 
 SUFFIX = ".webcars-index"
 
@@ -88,15 +90,40 @@ def index_file_for(reference: Path) -> Path:
 
 @contextmanager
 def writing_index(file: Path) -> Iterator[ReferenceIndex]:
-    file.parent.mkdir(parents=True, exist_ok=True)
+    """For an index in the cache. One that is damaged starts again."""
+    lock = FileLock(f"{file}.lock", blocking=False)
     try:
-        with FileLock(f"{file}.lock", blocking=False), closing(sqlite3.connect(file, timeout=600)) as db:
+        with writing_in(file.parent):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        if not is_whole(file):
+            file.unlink(missing_ok=True)
+        with closing(sqlite3.connect(file, timeout=600)) as db:
             db.executescript(_SCHEMA)
             yield ReferenceIndex(db)
     except Timeout as error:
         raise WorkspaceError(f"Another webcars command is building {file}. Wait for it to end.") from error
     except sqlite3.Error as error:
-        raise WorkspaceError(f"{file} cannot be written: {error}. Free some space, or delete it.") from error
+        raise database_error(file, error) from error
+    finally:
+        lock.release()
+
+
+def is_whole(file: Path) -> bool:
+    """Whether the file is there, and is not cut short."""
+    if not (file.is_file() and file.stat().st_size):
+        return False
+    with closing(sqlite3.connect(file, timeout=600)) as db:
+        try:
+            (pages,), (page_size,) = (
+                db.execute("pragma page_count").fetchone(),
+                db.execute("pragma page_size").fetchone(),
+            )
+        except sqlite3.OperationalError:  # busy or unreadable, which is not damage
+            return True
+        except sqlite3.DatabaseError:
+            return False
+    return file.stat().st_size >= max(pages, 1) * page_size
 
 
 @contextmanager

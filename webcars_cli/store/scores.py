@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
+from ..choices import Role, Stage
 from ..records import Category, Score
 from .candidates import list_categories
-from .runs import last_run, revisions
+from .runs import last_run, revision
 
 
 class Photo(NamedTuple):
@@ -59,8 +60,8 @@ def replace_scores(db: Database, run_id: int, scored: Iterable[tuple[Photo, Scor
 
 
 def count_unscored(db: Database) -> int:
-    trained = last_run(db, "train")
-    if trained and trained.settings.get("revisions", {}).get("train") == revisions(db, "train")["train"]:
+    trained = last_run(db, Stage.TRAIN)
+    if trained and trained.inputs.get("pictures") == revision(db, Role.TRAIN):
         return 0
     return db.execute(
         """select count(*) from candidates left join scores using (category, sha256)

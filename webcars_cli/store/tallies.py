@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from sqlite_utils import Database
 
 from ..choices import Role
+from ..privacy import public_address, without_credentials
+from ..reasons import Reason
 
 # Bytes that many URLs lead to, or a few if the picture is mostly one colour, are an "image removed" notice.
 IS_PLACEHOLDER = """(
@@ -32,11 +34,13 @@ def count_rows(db: Database, role: Role, category: str) -> tuple[int, int, int]:
 
 
 def glances(db: Database, role: Role, category: str, *, judged_only: bool) -> list[bytes | None]:
-    """Of each file that is no placeholder, in the order offered."""
+    """Of each file that is no placeholder and passes `candidates.use_filters`, in the order offered."""
     rows = db.execute(
         f"""select glance from images join (
-            select sha256, min(id) as first from candidates
-            where role = ? and category = ? and (not ? or id in (select candidate_id from verdicts)) group by sha256
+            select sha256, min(id) as first from candidates cross join images using (sha256)
+            where role = ? and category = ? and (not ? or id in (select candidate_id from verdicts))
+                and refusal(license, min(width, height)) is null
+            group by sha256
         ) using (sha256) where not {IS_PLACEHOLDER} order by first""",
         [role, category, judged_only],
     )
@@ -44,15 +48,18 @@ def glances(db: Database, role: Role, category: str, *, judged_only: bool) -> li
 
 
 def count_kept(db: Database, category: str) -> int:
-    query = "select count(*) from verdicts where category = ? and coalesce(reason, 'beyond-top') = 'beyond-top'"
-    return db.execute(query, [category]).fetchone()[0]
+    query = "select count(*) from verdicts where category = ? and (reason is null or reason = ?)"
+    return db.execute(query, [category, Reason.BEYOND_TOP]).fetchone()[0]
 
 
 def failures(db: Database, role: Role, categories: list[str]) -> list[Failure]:
     rows = db.execute(
-        """select failure, count(*), min(origin || coalesce(': ' || failure_detail, '')) from candidates
+        """select failure, count(*), min(origin), failure_detail from candidates
         where role = ? and category in (select value from json_each(?)) and failure is not null
         group by failure order by count(*) desc""",
         [role, json.dumps(categories)],
     )
-    return [Failure(*row) for row in rows]
+    return [
+        Failure(reason, count, public_address(origin) + (f": {without_credentials(detail)}" if detail else ""))
+        for reason, count, origin, detail in rows
+    ]

@@ -1,5 +1,6 @@
 """Opening a workspace: one writer at a time, any number of readers."""
 
+import errno
 import os
 import sqlite3
 from collections.abc import Generator, Iterable, Iterator
@@ -10,10 +11,17 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from sqlite_utils import Database
 
+from ..atomic import disk_error, writing_in
 from ..errors import NotReadyError, WorkspaceError
 from .migrations import migrations
 
 DATABASE = "webcars.db"
+
+# A full disk is a plain I/O error when it is a journal that cannot grow.
+_DISK_TROUBLE = {
+    **dict.fromkeys((sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR), errno.ENOSPC),
+    **dict.fromkeys((sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN), errno.EROFS),
+}
 
 Location = str | os.PathLike[str]
 
@@ -69,7 +77,8 @@ def open_workspace(location: Location, *, create: bool = False, write: bool = Tr
         raise WorkspaceError(f"{root} is a file. --workspace takes a folder.")
     if not create and not workspace_exists(root):
         raise no_workspace(root)
-    root.mkdir(parents=True, exist_ok=True)
+    with writing_in(root):
+        root.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         try:
             if write:
@@ -78,7 +87,14 @@ def open_workspace(location: Location, *, create: bool = False, write: bool = Tr
             _prepare(db, root)
             yield Workspace(root, db)
         except sqlite3.Error as error:
-            raise WorkspaceError(f"{root / DATABASE} cannot be used: {error}.") from error
+            raise database_error(root / DATABASE, error) from error
+
+
+def database_error(file: Path, error: sqlite3.Error) -> WorkspaceError:
+    code = _DISK_TROUBLE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
+    return WorkspaceError(
+        str(disk_error(file.parent, code, str(error))) if code else f"{file} cannot be used: {error}."
+    )
 
 
 @contextmanager
@@ -86,7 +102,8 @@ def _writer_lock(root: Path) -> Iterator[None]:
     # One lock object for each path lets a thread that holds it, such as `run`, call other stages.
     lock = FileLock(root / "webcars.lock", is_singleton=True)
     try:
-        lock.acquire(blocking=False)
+        with writing_in(root):
+            lock.acquire(blocking=False)
     except Timeout as error:
         raise WorkspaceError(f"Another webcars command is writing to {root}. Wait for it to end.") from error
     try:

@@ -7,6 +7,7 @@ from aiohttp import ThreadedResolver
 from aiohttp.abc import ResolveResult
 
 from ..errors import Rejected
+from ..reasons import Reason
 
 _NAT64 = IPv6Network("64:ff9b::/96")
 
@@ -42,4 +43,4 @@ class PublicOnlyResolver(ThreadedResolver):
 
 
 def _refusal(host: str) -> Rejected:
-    return Rejected("private-address", f"{host}; pass --allow-private to reach it", retryable=True)
+    return Rejected(Reason.PRIVATE_ADDRESS, f"{host}; pass --allow-private to reach it", retryable=True)

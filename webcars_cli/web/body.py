@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack
 import httpx
 
 from ..errors import Rejected
+from ..reasons import Reason
 
 LARGE = 4 * 2**20  # bytes; only a few bodies may grow past this at once, so that memory stays flat
 
@@ -41,8 +42,8 @@ def _inflated(raw: io.BytesIO, max_bytes: int) -> bytes:
             file.seek(0)
             return file.read()
     except (OSError, EOFError, zlib.error) as error:
-        raise Rejected("corrupt", str(error)) from error
+        raise Rejected(Reason.CORRUPT, str(error)) from error
 
 
 def _too_large(max_bytes: int) -> Rejected:
-    return Rejected("too-large", f"over {max_bytes:,} bytes")
+    return Rejected(Reason.TOO_LARGE, f"over {max_bytes:,} bytes")

@@ -14,6 +14,7 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from .. import __version__
 from ..errors import Rejected
+from ..reasons import Reason
 from ..settings import WebSettings
 from .body import read_body
 from .pacing import Lane, Pace, download_pace, retry_after
@@ -75,7 +76,7 @@ class WebClient:
         """Follow redirects by hand, checking each hop."""
         for _ in range(MAX_REDIRECTS + 1):
             if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 80) < 2**16:
-                raise Rejected("bad-url", "not an http or https address")
+                raise Rejected(Reason.BAD_URL, "not an http or https address")
             named = service is not None and service.serves(url)
             transport = self._routes.transport(url, allow_private=self.settings.allow_private or named)
             if check_hop:
@@ -90,8 +91,8 @@ class WebClient:
             try:
                 url = url.join(reply.headers["location"])
             except (httpx.InvalidURL, ValueError) as error:
-                raise Rejected("bad-url", "a redirect to no valid address") from error
-        raise Rejected("redirect-loop")
+                raise Rejected(Reason.BAD_URL, "a redirect to no valid address") from error
+        raise Rejected(Reason.REDIRECT_LOOP)
 
     async def _with_retries(self, send: Callable[[], Awaitable[Reply]], pace: Pace) -> Reply:
         if pace not in self._lanes:
@@ -103,7 +104,7 @@ class WebClient:
                 async with lane.turn():
                     reply = await send()
             except (httpx.TransportError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
-                failure = Rejected("unreachable", str(error) or type(error).__name__, retryable=True)
+                failure = Rejected(Reason.UNREACHABLE, str(error) or type(error).__name__, retryable=True)
             else:
                 lane.charge(len(reply.body))
                 asked_wait = retry_after(reply.headers.get("retry-after"))
@@ -111,9 +112,9 @@ class WebClient:
                 shed = asked_wait is not None and "mediawiki-api-error" in reply.headers
                 if reply.status == 429 or shed or (reply.status == 503 and asked_wait is not None):
                     lane.pause(backoff if asked_wait is None else asked_wait)
-                    failure = Rejected("rate-limited", describe(reply), retryable=True)
+                    failure = Rejected(Reason.RATE_LIMITED, describe(reply), retryable=True)
                 elif reply.status >= 500:
-                    failure = Rejected("server-error", describe(reply), retryable=True)
+                    failure = Rejected(Reason.SERVER_ERROR, describe(reply), retryable=True)
                 else:
                     return reply
             if attempt < ATTEMPTS - 1:
@@ -132,9 +133,9 @@ class WebClient:
                 finally:
                     await response.aclose()
         except TimeoutError as error:
-            raise Rejected("timeout", f"over {DEADLINE:.0f} s", retryable=True) from error
+            raise Rejected(Reason.TIMEOUT, f"over {DEADLINE:.0f} s", retryable=True) from error
         except (httpx.UnsupportedProtocol, ValueError) as error:
-            raise Rejected("bad-url", str(error)) from error
+            raise Rejected(Reason.BAD_URL, str(error)) from error
         return Reply(response.status_code, response.headers, body)
 
 

@@ -7,6 +7,7 @@ from queue import SimpleQueue
 import httpx
 
 from ..errors import Rejected
+from ..reasons import Reason
 from .client import WebClient
 from .robots import Robots, opts_out
 from .turns import Host, Turns
@@ -14,7 +15,7 @@ from .turns import Host, Turns
 Download = tuple[str, bytes | Rejected]
 
 STRIKES = 8  # URLs in a row that time out or stay throttled, before a host is left for the next run
-_STATUS_REASONS = {401: "forbidden", 403: "forbidden", 404: "not-found", 410: "not-found"}
+_STATUS_REASONS = {401: Reason.FORBIDDEN, 403: Reason.FORBIDDEN, 404: Reason.NOT_FOUND, 410: Reason.NOT_FOUND}
 
 
 class Downloader:
@@ -67,7 +68,7 @@ class Downloader:
             outcome: bytes | Rejected = await self._fetch(url)
         except Rejected as failure:
             outcome = failure.with_traceback(None)
-        if isinstance(outcome, Rejected) and outcome.reason in ("timeout", "rate-limited"):
+        if isinstance(outcome, Rejected) and outcome.reason in (Reason.TIMEOUT, Reason.RATE_LIMITED):
             host.strikes.append(outcome)
         else:
             host.strikes.clear()
@@ -77,12 +78,13 @@ class Downloader:
         try:
             reply = await self._client.get(httpx.URL(url), max_bytes=self._max_bytes, check_hop=self._robots.check)
         except (httpx.InvalidURL, UnicodeError) as error:
-            raise Rejected("bad-url", str(error)) from error
+            # What follows the colon quotes the URL, perhaps its password.
+            raise Rejected(Reason.BAD_URL, str(error).partition(":")[0]) from error
         if reply.status != 200:
-            reason = _STATUS_REASONS.get(reply.status, "http-error")
+            reason = _STATUS_REASONS.get(reply.status, Reason.HTTP_ERROR)
             raise Rejected(reason, f"HTTP {reply.status}", retryable=reply.status == 408)
         if opts_out(reply.headers):
-            raise Rejected("opted-out", "X-Robots-Tag")
+            raise Rejected(Reason.OPTED_OUT, "X-Robots-Tag")
         return reply.body
 
 

@@ -9,6 +9,7 @@ from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
 from ..errors import Rejected
+from ..reasons import Reason
 from ..settings import WebSettings
 
 LONGEST_WAIT = 120.0  # seconds; a host that asks for more is left for the next run
@@ -52,7 +53,7 @@ class Lane:
         async with self._slots:
             while (wait := self._next_start - time.monotonic()) > 0:
                 if wait > LONGEST_WAIT:
-                    raise Rejected("rate-limited", f"asked to wait {wait:.0f} s", retryable=True)
+                    raise Rejected(Reason.RATE_LIMITED, f"asked to wait {wait:.0f} s", retryable=True)
                 await asyncio.sleep(wait)
             self.pause(self._pace.interval)
             started = time.monotonic()

@@ -7,6 +7,7 @@ import httpx
 from protego import Protego
 
 from ..errors import Rejected
+from ..reasons import Reason
 from .client import AGENT, WebClient
 
 OPT_OUTS = {"noai", "noimageai", "noindex", "noimageindex", "none"}
@@ -33,7 +34,7 @@ class Robots:
         if isinstance(rules, Rejected):
             raise rules.with_traceback(None)
         if not rules.can_fetch(str(url), AGENT):
-            raise Rejected("robots", "disallowed by robots.txt")
+            raise Rejected(Reason.ROBOTS, "disallowed by robots.txt")
 
     async def _fetch(self, address: httpx.URL) -> Protego | Rejected:
         try:

@@ -1,0 +1,132 @@
+"""An export that was changed by hand is never overwritten unasked."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import SUBJECT_NAMES, contents, exported, invoke, jpeg, query, write
+
+import webcars_cli as api
+from webcars_cli.errors import InputError
+
+
+@pytest.fixture
+def clean(cleaned):
+    return api.export_clean(cleaned).folder
+
+
+def first_picture(clean, label="0"):
+    return clean / next(row["path"] for row in exported(clean) if row["label"] == label)
+
+
+def flip_a_byte(path):
+    data = bytearray(path.read_bytes())
+    data[-3] ^= 1
+    path.write_bytes(data)
+    os.utime(path, (0, 0))
+
+
+@pytest.mark.parametrize(
+    ("target", "change"),
+    [
+        (lambda clean: clean / "manifest.csv", lambda path: write(path, path.read_text().replace("\n", ",mine\n"))),
+        (lambda clean: clean / "README.md", lambda path: write(path, path.read_text() + "A note.")),
+        (first_picture, flip_a_byte),
+        (first_picture, Path.unlink),
+    ],
+)
+def test_a_changed_export_is_refused_by_name_and_only_force_replaces_it(cleaned, clean, target, change):
+    fresh, path = contents(clean), target(clean)
+    change(path)
+    changed = contents(clean)
+    with pytest.raises(InputError, match=rf"{path.name}.*Another --out.*--force"):
+        api.export_clean(cleaned)
+    assert contents(clean) == changed
+    invoke("export", "--force", workspace=cleaned)
+    assert contents(clean)[path] == fresh[path]
+
+
+def test_an_export_that_was_only_copied_or_cleared_out_is_replaced(cleaned, clean, tmp_path):
+    copy = shutil.copytree(clean, tmp_path / "copy", copy_function=shutil.copy)
+    assert api.export_clean(cleaned, copy).pictures == 35
+    for entry in copy.glob("[!.]*"):
+        shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+    assert api.status(cleaned).next == "webcars export"
+    assert api.export_clean(cleaned).pictures == len(exported(copy)) == 35
+
+
+def test_files_that_a_trainer_leaves_survive_even_a_new_layout(cleaned, clean):
+    inside = first_picture(clean).with_name("labels.cache")
+    for path in (clean / "train.cache", clean / "runs" / "1" / "plot.jpg", inside):
+        write(path, path.name)
+    api.export_clean(cleaned)
+    assert [path.read_text() for path in (clean / "train.cache", inside)] == ["train.cache", "labels.cache"]
+    result = api.export_clean(cleaned, settings=api.ExportSettings(val_share=0.2), force=True)
+    assert sorted(result.carried_over) == sorted([f"{inside.parent.name}-labels.cache", "runs", "train.cache"])
+    assert (clean / "runs" / "1" / "plot.jpg").read_text() == "plot.jpg"
+
+
+def test_a_kill_while_the_folders_change_places_loses_none_of_the_users_files(cleaned, clean, monkeypatch):
+    write(clean / "notes.txt", "mine")
+    rename = Path.rename
+    for fatal in range(4):
+        steps = iter(range(9))
+
+        def rename_or_stop(path, target, steps=steps, fatal=fatal):
+            if next(steps) == fatal:
+                raise KeyboardInterrupt
+            return rename(path, target)
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Path, "rename", rename_or_stop)
+            api.export_clean(cleaned)
+        assert api.export_clean(cleaned).carried_over == ["notes.txt"]
+    assert ((clean / "notes.txt").read_text(), list(cleaned.glob(".clean*"))) == ("mine", [])
+
+
+def test_weeding_an_export_by_hand_can_be_taken_as_marks(cleaned, clean):
+    dropped, moved, home = first_picture(clean), first_picture(clean, "1"), first_picture(clean, "2").parent
+    dropped.unlink()
+    moved.rename(home / moved.name)
+    with pytest.raises(InputError, match="review --import"):
+        api.export_clean(cleaned)
+    assert json.loads(invoke("review", "--import", clean, "--json", workspace=cleaned))["marks"] == 2
+    assert api.export_clean(cleaned).pictures == 34
+    assert (dropped.exists(), moved.exists(), len(list(clean.glob(f"*/{moved.name}*")))) == (False, False, 1)
+    assert query(cleaned, "select reason from manifest where sha256 = ?", dropped.stem) == [{"reason": "rejected"}]
+    assert "1 pictures were relabelled by hand" in (clean / "README.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--top", 1, "--val-share", 0.1], "enough distinct pictures to split"),
+        (["--license", "cc0", "--export-clean"], "37 license"),
+    ],
+)
+def test_an_empty_export_is_an_error_and_replaces_nothing(cleaned, clean, flags, cause):
+    before = contents(clean)
+    with pytest.raises(InputError, match=f"would be empty.*{cause}"):
+        invoke("rerank", *flags, workspace=cleaned)
+    assert contents(clean) == before
+
+
+def test_a_category_that_cannot_be_split_is_named_and_left_out(cleaned, tmp_path):
+    write(tmp_path / "more" / "lone" / "a.jpg", jpeg(1))
+    result = api.run(cleaned, tmp_path / "more", exporting=api.ExportSettings(val_share=0.5)).export
+    assert (result.left_out, result.categories) == (["lone"], len(SUBJECT_NAMES))
+
+
+def test_force_never_reaches_a_folder_that_was_not_an_export(cleaned, tmp_path):
+    write(tmp_path / "mine" / "a.txt", "mine")
+    with pytest.raises(InputError, match="did not export"):
+        api.export_clean(cleaned, tmp_path / "mine", force=True)
+
+
+def test_an_edited_report_is_not_overwritten(cleaned):
+    page = api.report_html(cleaned).page
+    write(page, page.read_text() + "<p>A note.")
+    with pytest.raises(InputError, match=r"index\.html was edited"):
+        api.report_html(cleaned)

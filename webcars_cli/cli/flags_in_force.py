@@ -1,0 +1,43 @@
+"""The flags that were typed, laid over those that the workspace remembers; and the same as words to show."""
+
+import os
+import re
+import shlex
+from typing import Any
+
+from ..choices import Preset, choose
+from ..settings import FOR_FINETUNING, PRESETS, TrainSettings
+
+Flags = dict[str, Any]
+
+_SPELLINGS = {"licenses": "--license", "builtin_unwanted": "--no-unwanted"}
+_AS_ONE_LIST = ("licenses", "engines")
+
+
+def training(typed: Flags, remembered: Flags) -> TrainSettings:
+    """A preset outranks what is remembered, and the other flags outrank the preset."""
+    preset = PRESETS[choose(Preset, typed["preset"])] if typed.get("preset") else {}
+    if typed.get("finetune") is False:
+        remembered, preset = (
+            {k: v for k, v in flags.items() if k not in FOR_FINETUNING} for flags in (remembered, preset)
+        )
+    return TrainSettings(**{name: value for name, value in (remembered | preset | typed).items() if name != "preset"})
+
+
+def as_typed(flags: Flags) -> str:
+    words = []
+    for name, value in flags.items():
+        flag = _SPELLINGS.get(name, f"--{name.replace('_', '-')}")
+        values = value if isinstance(value, list) else [value]
+        for item in [",".join(values)] if name in _AS_ONE_LIST else values:
+            words += [flag] if isinstance(item, bool) else [flag, quoted(str(item))]
+    return " ".join(words)
+
+
+def quoted(word: str, *, windows: bool = os.name == "nt") -> str:
+    """As this system's shell reads it. cmd.exe knows no single quotes, and PowerShell takes double ones too."""
+    if not windows:
+        return shlex.quote(word)
+    if re.fullmatch(r"[\w.:/\\+-]+", word):
+        return word
+    return '"' + re.sub(r"\\+$", r"\g<0>\g<0>", word).replace('"', '""') + '"'

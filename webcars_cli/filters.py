@@ -1,0 +1,40 @@
+"""Filters on what is known of a picture. A crawl applies them to hits, and the cut to stored pictures.
+
+To add one, write its function, list it in `FILTERS`, and give `RerankSettings` its field.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from .licenses import license_code
+from .reasons import Reason
+from .settings import RerankSettings
+
+
+class Facts(NamedTuple):
+    """Either may be unknown."""
+
+    license: str | None
+    shorter_side: int | None
+
+
+def _has_other_license(facts: Facts, settings: RerankSettings) -> bool:
+    return bool(settings.licenses) and license_code(facts.license) not in settings.licenses
+
+
+def _is_too_small(facts: Facts, settings: RerankSettings) -> bool:
+    return facts.shorter_side is not None and facts.shorter_side < settings.min_size
+
+
+FILTERS: dict[Reason, Callable[[Facts, RerankSettings], bool]] = {
+    Reason.LICENSE: _has_other_license,
+    Reason.TOO_SMALL: _is_too_small,
+}
+
+
+def refusal(facts: Facts, settings: RerankSettings) -> Reason | None:
+    """The reason of the first filter that refuses the picture, if any does."""
+    for reason, refuses in FILTERS.items():
+        if refuses(facts, settings):
+            return reason
+    return None
