@@ -20,6 +20,7 @@ SAME_DETAIL = 0.9  # the agreement that makes a copy
 SAME_DETAIL_AND_HASH = 0.6  # enough where the hashes agree as well
 _LEAST_LIKENESS = 0.68  # of layouts
 _LAYOUT_CANDIDATES = 2
+_MOST_CANDIDATES, _SAME_LAYOUT = 6, 0.97  # further ones count if they are this like the first
 _EXACT_UP_TO = 10_000  # layouts; more are searched by clusters
 _ALIGNED_AT_ONCE = 64
 
@@ -97,10 +98,15 @@ class FrameIndex:
     def _by_likeness(self, rows: np.ndarray) -> Proposals:
         plain = self._keys["layout"][rows].astype(np.float32)
         both = np.stack([plain, mirrored(plain)], axis=1).reshape(-1, LAYOUT_VALUES)
-        most = _LAYOUT_CANDIDATES + 2  # a picture's own frames come first
+        most = _MOST_CANDIDATES + 2  # a picture's own frames come first
         likeness, targets = (part.reshape(len(rows), -1) for part in self._by_layout.search(both, most))
         likeness[self._owners[targets] == self._owners[rows, None]] = -1
-        best = np.argsort(-likeness, axis=1, kind="stable")[:, :_LAYOUT_CANDIDATES].ravel()
-        query = np.repeat(np.arange(len(rows)), _LAYOUT_CANDIDATES)
-        found = Proposals(query, targets[query, best], np.ones(len(best)), best // most, np.full(len(best), 256))
-        return found.where(likeness[query, best] >= _LEAST_LIKENESS)
+        best = np.argsort(-likeness, axis=1, kind="stable")[:, :_MOST_CANDIDATES]
+        likeness, targets = (np.take_along_axis(part, best, axis=1) for part in (likeness, targets))
+        # Copies of one photo all but tie, and must not crowd out the one that will lead them.
+        layouts = self._keys["layout"][targets].astype(np.float32)
+        is_wanted = np.vecdot(layouts, layouts[:, :1]) >= _SAME_LAYOUT
+        is_wanted[:, :_LAYOUT_CANDIDATES] = True
+        query, place = np.nonzero(is_wanted & (likeness >= _LEAST_LIKENESS))
+        flipped = best[query, place] // most
+        return Proposals(query, targets[query, place], np.ones(len(query)), flipped, np.full(len(query), 256))
