@@ -40,7 +40,7 @@ def workspace(tmp_path):
 def site(monkeypatch):
     from fake_site import Site
 
-    from webcars_cli.sources.registry import SOURCES
+    from webcars_cli.collect.sources.registry import SOURCES
     from webcars_cli.web.pacing import Pace
 
     monkeypatch.setattr("webcars_cli.web.client.FIRST_BACKOFF", 0.01)

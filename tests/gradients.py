@@ -7,10 +7,10 @@ import torch
 from fetch_weights import SMALL_BACKBONE
 
 from webcars_cli import TrainSettings
-from webcars_cli.model import team
-from webcars_cli.model.finetune import Trainer
-from webcars_cli.model.sampling import Lesson
-from webcars_cli.model.tunable import Tunable
+from webcars_cli.model import distributed
+from webcars_cli.model.finetune_model import FinetuneModel
+from webcars_cli.model.sampling import TrainingData
+from webcars_cli.model.trainer import Trainer
 from webcars_cli.model.weights import find_weights
 from webcars_cli.progress import SILENT
 
@@ -24,15 +24,15 @@ def gradients(device="cpu"):
         step_groups=5,
         precision="full" if device == "cpu" else "fast",
     )
-    model = Tunable(find_weights(SMALL_BACKBONE, SILENT), 3, settings, torch.device(device))
+    model = FinetuneModel(find_weights(SMALL_BACKBONE, SILENT), 3, settings, torch.device(device))
     for parameter in model.head.parameters():
         torch.nn.init.normal_(parameter, std=0.1)  # a head of zeros would pass nothing back
     pixels = np.random.default_rng(0).integers(256, size=(16, *model.input_size, 3), dtype=np.uint8)
-    trainer = Trainer(model, pixels, Lesson(3, np.arange(12) % 3, np.ones(12), [np.arange(12, 16)]), settings)
+    trainer = Trainer(model, pixels, TrainingData(3, np.arange(12) % 3, np.ones(12), [np.arange(12, 16)]), settings)
     trainer.take_gradients(trainer.batches(0))
     return {name: parameter.grad.cpu() for name, parameter in model.named_parameters() if parameter.requires_grad}
 
 
 if __name__ == "__main__":
-    with team.teamwork("cpu"), team.others_run(gradients):
+    with distributed.leader_only("cpu"), distributed.workers_run(gradients):
         torch.save(gradients(), sys.argv[1])

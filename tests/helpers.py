@@ -18,7 +18,7 @@ from random import Random
 import pytest
 from PIL import Image
 
-from webcars_cli.sample.drawings import draw_subject
+from webcars_cli.pipeline.sample.drawings import draw_subject
 
 NAMES = ["Ram C/V Van", "Ram C:V Van", "Citroën 2CV", "丰田", "..", "CON", "911", "NA", "[bold]", "=1+1", "<script>"]
 SUBJECT_NAMES = {"car": "<script>alert(1)</script>", "house": "=1+1", "tree": "Ram C/V 丰田"}

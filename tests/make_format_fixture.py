@@ -1,6 +1,6 @@
 """Write what a release stores, with the results that it gave, for `test_released_formats.py`.
 
-PYTHONPATH=RELEASE_CHECKOUT python tests/make_format_fixture.py tests/data/format-1.tar.xz
+PYTHONPATH=RELEASE_CHECKOUT python tests/make_format_fixture.py tests/store/format-1.tar.xz
 """
 
 import json

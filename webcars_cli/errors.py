@@ -30,7 +30,7 @@ class WorkspaceError(WebcarsError):
 
 
 class DamagedError(WorkspaceError):
-    """A stored picture is cut short, altered or gone."""
+    """A stored image is cut short, altered or gone."""
 
 
 class DiskError(OSError):
@@ -49,7 +49,7 @@ class ModelError(WebcarsError):
 
 
 class Rejected(WebcarsError):
-    """One file or URL gave no picture. `reason` is the word that the manifest shows."""
+    """One file or URL gave no image. `reason` is the word that the manifest shows."""
 
     def __init__(
         self, reason: Reason, detail: str = "", *, retryable: bool = False, shorter_side: int | None = None
@@ -57,4 +57,8 @@ class Rejected(WebcarsError):
         super().__init__(f"{reason} ({detail})" if detail else str(reason))
         self.reason = reason
         self.retryable = retryable
-        self.shorter_side = shorter_side  # of a picture that is too small
+        self.shorter_side = shorter_side  # of an image that is too small
+
+
+class WorkerFinished(SystemExit):
+    """Ends a `torchrun` process that only served the leader. Uncaught, it keeps that process out of later stages."""

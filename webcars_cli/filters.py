@@ -1,6 +1,6 @@
-"""Filters on what is known of a picture. A crawl applies them to hits, and the cut to stored pictures.
+"""Filters on what is known of an image. A crawl applies them to hits, and the cut to stored images.
 
-To add one, write its function, list it in `FILTERS`, and give `RerankSettings` its field.
+To add one, write its function, and list it in `FILTERS` under its `Reason`.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from .settings import RerankSettings
 
 
 class Facts(NamedTuple):
-    """Either may be unknown."""
+    """What a filter may know of a search hit or a stored image. Any fact may be unknown."""
 
     license: str | None
     shorter_side: int | None
@@ -33,7 +33,7 @@ FILTERS: dict[Reason, Callable[[Facts, RerankSettings], bool]] = {
 
 
 def refusal(facts: Facts, settings: RerankSettings) -> Reason | None:
-    """The reason of the first filter that refuses the picture, if any does."""
+    """Return the reason of the first filter that refuses the image, if any does."""
     for reason, refuses in FILTERS.items():
         if refuses(facts, settings):
             return reason

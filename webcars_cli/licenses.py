@@ -16,14 +16,14 @@ _URL = re.compile(r"https?://(?:www\.)?creativecommons\.org/(?:licenses|publicdo
 
 @lru_cache(maxsize=4096)
 def license_code(name: str | None) -> str | None:
-    """One of `CODES`, or None for any other licence, or none."""
+    """Return one of `CODES`, or None for any other licence or none."""
     if not (found := _NAME.fullmatch((name or "").strip().lower())):
         return None
     return found[1].replace(" ", "-") if found[1] else "cc0" if found[2] else "pdm"
 
 
 def allowed_codes(words: Iterable[str]) -> tuple[str, ...]:
-    """The licences named, or all if only uses are, less those that forbid a use. Empty for no filter."""
+    """Return the licences named, or all if only uses are, less those that forbid a use. Empty for no filter."""
     asked = [word.lower() for word in words]
     if asked == [ANY]:
         return ()
@@ -46,6 +46,6 @@ def short_name(code: str | None, version: str | None) -> str | None:
 
 
 def name_from_url(url: str | None) -> str | None:
-    """A Creative Commons licence's short name; any other stays a URL."""
+    """Return a Creative Commons licence's short name; any other stays a URL."""
     found = _URL.match(url or "")
     return short_name(found[1], found[2]) if found else url

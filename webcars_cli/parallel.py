@@ -14,12 +14,12 @@ from pathlib import Path
 from threading import Thread
 from typing import TypeVar
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """Those that this process may run on, or fewer if its container has a CPU quota."""
+    """Return the cores that this process may run on, or fewer if its container has a CPU quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, and v1
         with suppress(OSError, ValueError):
@@ -34,18 +34,18 @@ WORTH_PROCESSES = 1000  # items: for fewer, starting the processes takes longer 
 _CHUNK = 32
 
 
-def in_blocks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+def in_blocks(items: Iterable[T], size: int) -> Iterator[list[T]]:
     remaining = iter(items)
     while block := list(islice(remaining, size)):
         yield block
 
 
-def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 64) -> Iterator[Result]:
+def map_ahead(work: Callable[[T], R], items: Iterable[T], ahead: int = 64) -> Iterator[R]:
     """Yield `work(item)` for each item, from threads."""
     return _map(ThreadPoolExecutor(THREADS), work, items, ahead)
 
 
-def map_on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def map_on_all_cores(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """As `map_ahead`, but from processes, for work that holds the interpreter's lock. `work` must pickle."""
     remaining = iter(items)
     first = list(islice(remaining, WORTH_PROCESSES))
@@ -62,7 +62,7 @@ def map_on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> I
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """For numpy work that is small, or shared out by blocks. BLAS's own threads spin while they wait for each other."""
+    """Limit numpy's BLAS to one thread, for work that is small or shared out by blocks. Its own threads spin."""
     import numpy  # noqa: F401 - only a library that is loaded can be limited
     from threadpoolctl import ThreadpoolController
 
@@ -72,8 +72,8 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def _map(pool: Executor, work: Callable[[Item], Result], items: Iterable[Item], ahead: int) -> Iterator[Result]:
-    started: deque[Future[Result]] = deque()
+def _map(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
+    started: deque[Future[R]] = deque()
     try:
         for item in items:
             started.append(pool.submit(work, item))
@@ -87,7 +87,7 @@ def _map(pool: Executor, work: Callable[[Item], Result], items: Iterable[Item], 
         pool.shutdown()
 
 
-def _each(work: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+def _each(work: Callable[[T], R], items: list[T]) -> list[R]:
     return [work(item) for item in items]
 
 

@@ -1,6 +1,6 @@
 """What may leave a workspace. Exports, cards, reports, classifier files and messages all ask here.
 
-`imaging.metadata` does the same for what is inside a picture's file.
+`imaging.metadata` does the same for what is inside an image's file.
 """
 
 import re
@@ -21,25 +21,25 @@ _ABSOLUTE = re.compile(r"file:|~?/(?!/)|[a-z]:[\\/]|\\\\", re.IGNORECASE)
 
 
 def without_credentials(text: str) -> str:
-    """`text`, with no user, password, key or signature in any URL that it holds."""
+    """Return `text` with no user, password, key or signature in any URL that it holds."""
     return _AFTER_SCHEME.sub(lambda found: _less_secrets(found[0]), text) if "://" in text else text
 
 
 def public_location(location: str) -> str:
-    """A URL without its credentials, or the last name of a path on this machine."""
+    """Return a URL without its credentials, or the last name of a path on this machine."""
     if _ABSOLUTE.match(location):
         return PureWindowsPath(location).name if "\\" in location else location.rstrip("/").rpartition("/")[2]
     return public_address(location)
 
 
 def public_address(location: str) -> str:
-    """A URL without its credentials. A path stays as it is."""
+    """Return a URL without its credentials. A path stays as it is."""
     scheme, separator, address = location.partition("://")
     return scheme + separator + _less_secrets(address)
 
 
 def public_origin(origin: str, sha256: str, *, is_shared: bool) -> str:
-    """An origin as an export gives it. Where two pictures would share one, part of the hash tells them apart."""
+    """Return an origin as an export gives it. If two images would share it, part of the hash is added."""
     public = public_location(origin)
     return f"{public}#{sha256[:12]}" if is_shared and public != origin else public
 
@@ -51,7 +51,7 @@ def _less_secrets(address: str) -> str:
 
 
 def _is_secret(separator: str, parameter: str) -> bool:
-    """Whether it is named as a secret, looks like a random token, or is itself a URL that holds one."""
+    """Return whether it is named as a secret, looks like a random token, or is itself a URL that holds one."""
     name, has_value, value = unquote(parameter).partition("=")
     if not has_value:
         return separator == "?" and _holds_token(name)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from .records import Plan
 
-Item = TypeVar("Item")
+T = TypeVar("T")
 Advance = Callable[[int], None]
 
 
@@ -24,7 +24,7 @@ class Progress:
     def warn(self, message: str) -> None:
         """Called when the work goes on in a way that the user would not expect."""
 
-    def track(self, items: Iterable[Item], title: str, total: int, unit: str = "pictures") -> Iterator[Item]:
+    def track(self, items: Iterable[T], title: str, total: int, unit: str = "pictures") -> Iterator[T]:
         with self.task(title, total, unit) as advance:
             for item in items:
                 yield item

@@ -1,4 +1,4 @@
-"""Why a picture is not kept: every word that the manifest's `reason` column can hold."""
+"""Why an image is not kept: every word that the manifest's `reason` column can hold."""
 
 from enum import StrEnum
 
@@ -62,4 +62,4 @@ class Reason(StrEnum):
     ATYPICAL = "atypical"
 
 
-VOID = (Reason.BLANK, Reason.PLACEHOLDER)  # files that show nothing
+NO_CONTENT = (Reason.BLANK, Reason.PLACEHOLDER)  # files that show nothing

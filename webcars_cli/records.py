@@ -18,7 +18,7 @@ WIKI_CATEGORY = "Category:"  # starts a name or query that stands for the files 
 
 
 def as_json(value: object, indent: int | None = None) -> str:
-    """Records become objects, and paths strings."""
+    """Return `value` as JSON, with dataclasses as objects and paths as strings."""
 
     def plain(item: object) -> object:
         return asdict(item) if is_dataclass(item) and not isinstance(item, type) else str(item)
@@ -52,12 +52,12 @@ class Candidate(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class PictureInfo:
+class ImageInfo:
     extension: str
     width: int
     height: int
     plain: bool  # any loader shows it rightly as it is: upright, opaque, and in a common format
-    glance: bytes  # a hash of its look; empty if it is blank
+    quick_hash: bytes  # a hash of its look; empty if it is blank
     flat: bool  # mostly one colour
 
 
@@ -73,8 +73,8 @@ class Plan:
 
 @dataclass(frozen=True)
 class Features:
-    pooled: np.ndarray  # (pictures, dimensions), unit length
-    grid: np.ndarray  # (pictures, positions, channels)
+    pooled: np.ndarray  # (images, dimensions), unit length
+    grid: np.ndarray  # (images, positions, channels)
 
     def __len__(self) -> int:
         return len(self.pooled)
@@ -84,11 +84,11 @@ class Features:
 
 
 class Outputs(NamedTuple):
-    """What a classifier makes of each picture on its own."""
+    """What a classifier makes of each image on its own."""
 
     pooled: np.ndarray  # unit length
     logits: np.ndarray
-    u: np.ndarray  # (pictures, positions): the attention detector's responses
+    u: np.ndarray  # (images, positions): the attention detector's responses
 
     @classmethod
     def joined(cls, parts: Iterable[Outputs]) -> Outputs:
@@ -107,18 +107,18 @@ class Epoch:
 
 
 class Score(NamedTuple):
-    """The model's view of one picture under one category."""
+    """The model's view of one image under one category."""
 
     score: float
     class_score: float
-    doubt: str  # the likeliest way in which it does not belong
+    drop_reason: str  # the likeliest way in which it does not belong
     suggested: str | None
     suggested_score: float
     suggested_class_score: float
 
 
 class Mark(NamedTuple):
-    """The user's verdict on one photo under one category."""
+    """The user's verdict on one copy group under one category."""
 
     id: int  # a later mark has a higher one
     good: bool | None  # None if unsure
@@ -135,8 +135,8 @@ class Entry(NamedTuple):
     copy_group: str
     pixels: int
     excluded: str | None  # why it cannot be kept whatever its score
-    excluded_as: str | None  # the name of the reference or test picture that it copies
-    judged: Score
+    excluded_as: str | None  # the name of the reference or test image that it copies
+    scored: Score
     facts: Facts
     mark: Mark | None = None
 

@@ -10,10 +10,13 @@ from .choices import AttentionOver, Format, Method, Optimiser, Precision, Preset
 from .errors import InputError
 from .licenses import allowed_codes
 
+Flags = dict[str, Any]  # settings by field name, as they are typed or remembered
+
 DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
 USUAL_FOLDER = "clean"  # of an export, in the workspace
 MAX_PER_CATEGORY = 10_000
 MAX_CONNECTIONS = 512
+OPEN_FILES = 8192  # enough for those connections, and for idle ones to linger
 MAX_GROUP_SIZE = 32
 MAX_EPOCHS = 1_000
 MAX_SIDE = 10_000
@@ -84,7 +87,7 @@ class CrawlSettings:
 
     @classmethod
     def from_flags(cls, flags: Mapping[str, Any]) -> "CrawlSettings":
-        """From flags that hold its own fields beside those of its `web`."""
+        """Return the settings for flags that hold its own fields beside those of its `web`."""
 
         def taken_by(record: Any) -> dict[str, Any]:
             return {field.name: flags[field.name] for field in fields(record) if field.name in flags}
@@ -97,12 +100,12 @@ class CrawlSettings:
 
     @property
     def filters(self) -> dict[str, Any]:
-        """Those that are given, as fields of `RerankSettings`."""
+        """Return the filters that are given, as fields of `RerankSettings`."""
         given = {"licenses": self.licenses, "min_size": self.web.min_size}
         return {name: value for name, value in given.items() if value is not None}
 
     def filtered_as(self, cut: "RerankSettings") -> "CrawlSettings":
-        """These settings, with the cut's filters wherever they give none."""
+        """Return these settings, with the cut's filters wherever they give none."""
         cut = replace(cut, **self.filters)
         return replace(self, licenses=cut.licenses, web=replace(self.web, min_size=cut.min_size))
 
@@ -133,7 +136,7 @@ class TrainSettings:
         return cls(**{**PRESETS[choose(Preset, name)], **overrides})
 
     @property
-    def pictures_per_group(self) -> int:
+    def images_per_group(self) -> int:
         return self.group_size if self.method.groups else 1
 
     @property
@@ -178,7 +181,7 @@ PRESETS: dict[Preset, dict[str, Any]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class ExperimentSettings:
-    noise: tuple[int, ...] = (20, 40, 60)  # per cent; 0 leaves the pictures as they are
+    noise: tuple[int, ...] = (20, 40, 60)  # per cent; 0 leaves the images as they are
     group_sizes: tuple[int, ...] = (2, 3, 4)
     seeds: int = 1
 

@@ -1,6 +1,6 @@
 """`train` on cached features while other programs keep every core busy, beside the same on one thread.
 
-    python tests/benchmarks/busy.py WORKSPACE...
+python tests/benchmarks/busy.py WORKSPACE...
 """
 
 import os

@@ -20,26 +20,22 @@ from tools import parser, print_header, print_row
 import webcars_cli as webcars
 from webcars_cli.errors import NotReadyError
 from webcars_cli.progress import SILENT
-from webcars_cli.ranking.signals import Judged
-from webcars_cli.ranking.wording import WANTED
+from webcars_cli.ranking.signals import OutOfFold
+from webcars_cli.ranking.zero_shot import WANTED
+from webcars_cli.readers.verdicts import read_truth
 from webcars_cli.settings import DEFAULT_BACKBONE, TrainSettings
-from webcars_cli.sources.truth import read_truth
-from webcars_cli.stages.embed import Embedder
-from webcars_cli.stages.scoring import ROUNDS_AFTER_HEADS
 from webcars_cli.store.workspace import open_workspace
+from webcars_cli.training.embed import Embedder
 
 LISTS = (
     *("web-classic-cars/list", "web-modern-cars/list", "web-vegetables/list", "cifar10n/worst"),
     *(f"cars/{name}" for name in ("clean", "paper-20", "paper-40", "paper-60", "lookalike-40", "unnamed-40")),
 )
-SCORING = "webcars_cli.stages.scoring"
 
 
-def no_heads(scoring):
-    labelled = scoring.evidence.labelled
-    scoring.judged = Judged(np.zeros((len(labelled.rows), labelled.categories), np.float32), None)
-    scoring.evidence = replace(scoring.evidence, judged=scoring.judged)
-    scoring.belief = scoring._refined(scoring.belief.scores, ROUNDS_AFTER_HEADS)
+def no_heads(scoring, *_):
+    labelled = scoring.inputs.labelled
+    return OutOfFold(np.zeros((len(labelled.rows), labelled.categories), np.float32), None)
 
 
 # What each row takes away: settings to change, and a part to switch off where no setting does.
@@ -49,12 +45,14 @@ ABLATIONS = {
     "No regulariser (RGT+AT)": ({"method": "rgt+at"}, contextlib.nullcontext()),
     "Nor attention (RGT)": ({"method": "rgt"}, contextlib.nullcontext()),
     "Nor grouping (AP)": ({"method": "ap"}, contextlib.nullcontext()),
-    "No head at all": ({}, patch(f"{SCORING}.Scoring.judge_by_heads", no_heads)),
+    "No head at all": ({}, patch("webcars_cli.training.scoring.cross_validate", no_heads)),
     "Attention within each picture": ({"attention_over": "picture"}, contextlib.nullcontext()),
     "No unwanted phrases": ({"builtin_unwanted": False}, contextlib.nullcontext()),
     "No names or phrases": ({}, patch("webcars_cli.model.weights.TEXT_MODELS", ())),
 }
-NOT_MINING = patch(f"{SCORING}.mine_negatives", lambda _, belief: np.zeros(len(belief.scores), bool))
+NOT_MINING = patch(
+    "webcars_cli.training.supervision.mine_negatives", lambda _, posterior: np.zeros(len(posterior.scores), bool)
+)
 
 
 @dataclass
@@ -85,7 +83,7 @@ def run_peers(workspace, listing, settings):
     embedder = Embedder(settings, SILENT)
     with open_workspace(workspace) as opened:
         rows = list(opened.db.query("select * from manifest where role = 'train' order by category, origin"))
-        pooled = np.float32(embedder.pictures(opened.root, [(row["sha256"], row["path"]) for row in rows]).pooled)
+        pooled = np.float32(embedder.embed_images(opened.root, [(row["sha256"], row["path"]) for row in rows]).pooled)
     names, labels = np.unique([row["category"] for row in rows], return_inverse=True)
     truth = {
         (judgement.category, judgement.origin): judgement.good
@@ -107,7 +105,7 @@ def run_peers(workspace, listing, settings):
     ]
     if not embedder.backbone.weights.reads_text:
         return [*figures, "-"]
-    logits = pooled @ embedder.phrases([WANTED.format(name) for name in names]).T
+    logits = pooled @ embedder.embed_phrases([WANTED.format(name) for name in names]).T
     return [*figures, measure(logits[np.arange(len(rows)), labels], logits.argmax(axis=1) == labels)]
 
 

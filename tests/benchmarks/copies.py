@@ -19,11 +19,11 @@ import edits
 from helpers import encode, query, write
 
 import webcars_cli as api
+from webcars_cli.duplicates.keys import frame_keys
+from webcars_cli.duplicates.reference_index import writing_index
 from webcars_cli.imaging.fingerprint import as_frames, fingerprint
-from webcars_cli.imaging.keys import frame_keys
 from webcars_cli.imaging.phash import RECIPE, target_hashes
 from webcars_cli.store import fingerprints
-from webcars_cli.store.reference_index import writing_index
 from webcars_cli.store.workspace import open_workspace
 
 IMAGEDEDUP = (

@@ -18,10 +18,10 @@ from helpers import query
 
 import webcars_cli as api
 from webcars_cli.choices import Purpose
+from webcars_cli.curate.review_service import START, ReviewService
 from webcars_cli.ranking.metrics import precision_by_category
-from webcars_cli.sources.truth import read_truth
-from webcars_cli.stages.auditing import Audited, measure_audit
-from webcars_cli.stages.desk import START, Desk
+from webcars_cli.readers.verdicts import read_truth
+from webcars_cli.report.audit import Audited, measure_audit
 from webcars_cli.store import gallery
 from webcars_cli.store.workspace import open_workspace
 
@@ -37,11 +37,11 @@ def clean(workspace, seed):
 
 def wrong_before_and_after(workspace, truth, seed):
     """Shares of wrong verdicts: on all pictures before, on the unmarked before and after, and on all after."""
-    before, desk, after, made = clean(workspace, seed), Desk(workspace, Purpose.REVIEW), START, 0
+    before, service, after, made = clean(workspace, seed), ReviewService(workspace, Purpose.REVIEW), START, 0
     while made < MARKS:
-        page = desk.page("doubtful", None, after)
+        page = service.page("doubtful", None, after)
         for card in [card for card in page["cards"] if card["id"] in truth][: MARKS - made]:
-            desk.mark(card["id"], truth[card["id"]])
+            service.mark(card["id"], truth[card["id"]])
             made += 1
         after = page["next"]
     later = clean(workspace, seed)

@@ -20,7 +20,7 @@ from ..settings import (
     TrainSettings,
     WebSettings,
 )
-from . import flags_in_force
+from . import flags_in_force, summaries
 from . import options as opt
 from .binding import with_flags
 from .session import DemoSession, Session
@@ -64,10 +64,10 @@ def crawl(
     if not settings.negatives:
         settings = settings.filtered_as(RerankSettings(**session.remembered(Stage.RERANK)))
 
-    def work(web: WebSettings) -> object:
+    def work(web: WebSettings) -> Any:
         return api.crawl(session.workspace, categories, replace(settings, web=web), progress=session.progress)
 
-    session.finish(session.on_the_web(work, settings.web), settings_of=[Stage.RERANK])
+    session.finish(session.on_the_web(work, settings.web), summaries.collected, settings_of=[Stage.RERANK])
 
 
 @app.command("import")
@@ -80,10 +80,10 @@ def import_(
 ) -> None:
     """Take in pictures that you already have."""
 
-    def work(web: WebSettings) -> object:
+    def work(web: WebSettings) -> Any:
         return api.import_pictures(session.workspace, path, role, web, progress=session.progress)
 
-    session.finish(session.on_the_web(work, WebSettings(**web)))
+    session.finish(session.on_the_web(work, WebSettings(**web)), summaries.collected)
 
 
 @app.command()
@@ -97,7 +97,9 @@ def dedupe(
     forget: Annotated[list[Path] | None, Option(metavar="PATH", help="Stop checking against this one.")] = None,
 ) -> None:
     """Group copies, and exclude what is in a reference or the test set."""
-    session.finish(api.dedupe(session.workspace, against or (), forget=forget or (), progress=session.progress))
+    session.finish(
+        api.dedupe(session.workspace, against or (), forget=forget or (), progress=session.progress), summaries.dedupe
+    )
 
 
 @app.command()
@@ -105,7 +107,9 @@ def dedupe(
 def train(typed: opt.TrainFlags, session: Session, reset: opt.Reset = False) -> None:
     """Fit the noise-robust model, and score every picture. Flags are remembered."""
     settings = flags_in_force.training(typed, session.remembered(Stage.TRAIN, reset=reset, announce_less=typed))
-    session.finish(api.train(session.workspace, settings, progress=session.progress), settings_of=[Stage.TRAIN])
+    session.finish(
+        api.train(session.workspace, settings, progress=session.progress), summaries.train, settings_of=[Stage.TRAIN]
+    )
 
 
 @app.command()
@@ -125,7 +129,8 @@ def rerank(
     target = _export_target(session, exporting, out, reset) if export_clean or exporting or out or force else None
     result = api.rerank(session.workspace, settings, progress=session.progress)
     exported = target and api.export_clean(session.workspace, *target, force=force, progress=session.progress)
-    session.finish(result, export=exported, settings_of=[Stage.RERANK, Stage.EXPORT] if target else [Stage.RERANK])
+    summary = partial(summaries.rerank, exported=exported)
+    session.finish(result, summary, [Stage.RERANK, Stage.EXPORT] if target else [Stage.RERANK], export=exported)
 
 
 @app.command()
@@ -136,7 +141,7 @@ def export(
     """Write the manifest as it stands as a data set. Flags are remembered."""
     target = _export_target(session, typed, out, reset)
     result = api.export_clean(session.workspace, *target, force=force, progress=session.progress)
-    session.finish(result, settings_of=[Stage.RERANK, Stage.EXPORT])
+    session.finish(result, summaries.export, settings_of=[Stage.RERANK, Stage.EXPORT])
 
 
 def _export_target(
@@ -151,14 +156,17 @@ def _export_target(
 @flags
 def report_map(session: Session, truth: opt.Truth = None, seed: opt.Seed = 0, device: opt.Device = "auto") -> None:
     """Mean average precision of the ranking: by your verdicts or audit, or else on planted noise."""
-    session.finish(api.report_map(session.workspace, truth, seed=seed, device=device, progress=session.progress))
+    session.finish(
+        api.report_map(session.workspace, truth, seed=seed, device=device, progress=session.progress),
+        summaries.map_report,
+    )
 
 
 @report.command("accuracy")
 @flags
 def report_accuracy(session: Session, device: opt.Device = "auto") -> None:
     """Accuracy of the trained classifier on the pictures imported --as test."""
-    session.finish(api.report_accuracy(session.workspace, device=device, progress=session.progress))
+    session.finish(api.report_accuracy(session.workspace, device=device, progress=session.progress), summaries.accuracy)
 
 
 @report.command("html")
@@ -170,7 +178,9 @@ def report_html(
     device: opt.Device = "auto",
 ) -> None:
     """Write a page to look at: galleries, heat maps, copies and plots. It opens offline."""
-    session.show(api.report_html(session.workspace, out, truth, device=device, progress=session.progress))
+    session.show(
+        api.report_html(session.workspace, out, truth, device=device, progress=session.progress), summaries.html
+    )
 
 
 @report.command("experiments")
@@ -178,7 +188,9 @@ def report_html(
 def report_experiments(design: ExperimentSettings, typed: opt.TrainFlags, session: Session) -> None:
     """Run the paper's experiments: six variants and several group sizes, with planted or real noise."""
     training = flags_in_force.training(typed, {})
-    session.show(api.report_experiments(session.workspace, design, training, progress=session.progress))
+    session.show(
+        api.report_experiments(session.workspace, design, training, progress=session.progress), summaries.experiments
+    )
 
 
 @app.command()
@@ -198,12 +210,14 @@ def review(
     if import_ and export:
         raise typer.BadParameter("Give --import or --export, not both.")
     if import_:
-        session.finish(api.import_marks(session.workspace, import_, audit=audit, progress=session.progress))
+        session.finish(
+            api.import_marks(session.workspace, import_, audit=audit, progress=session.progress), summaries.marks
+        )
     elif export:
-        session.show(api.export_marks(session.workspace, export))
+        session.show(api.export_marks(session.workspace, export), summaries.marks)
     else:
         with api.review(session.workspace, audit=audit, port=port) as page:
-            session.show(page)
+            session.show(page, summaries.review)
             session.wait_at(page.url, browser)
 
 
@@ -216,14 +230,16 @@ def predict(
     device: opt.Device = "auto",
 ) -> None:
     """Classify new pictures with the trained model."""
-    session.show(api.predict(session.workspace, paths, top=top, device=device, progress=session.progress))
+    session.show(
+        api.predict(session.workspace, paths, top=top, device=device, progress=session.progress), summaries.predictions
+    )
 
 
 @app.command()
 @flags
 def status(session: Session) -> None:
     """Counts by category and by fate, and what to run next."""
-    session.finish(api.status(session.workspace), settings_of=REMEMBERING)
+    session.finish(api.status(session.workspace), summaries.status, settings_of=REMEMBERING)
 
 
 @app.command()
@@ -251,16 +267,18 @@ def run(
     folder, export = _export_target(session, exporting, out, reset)
     further: dict[str, Any] = {"out": folder, "truth": truth, "reset": reset, "force": force}
 
-    def work(web: WebSettings) -> object:
+    def work(web: WebSettings) -> Any:
         settings = replace(crawl, web=web), train, cut, export
         return api.run(session.workspace, inputs, *settings, **further, progress=session.progress)
 
-    session.finish(session.on_the_web(work, crawl.web), settings_of=REMEMBERING)
+    session.finish(session.on_the_web(work, crawl.web), summaries.run, settings_of=REMEMBERING)
 
 
 @app.command()
 @flags
-def demo(session: DemoSession, backbone: opt.Backbone = TrainSettings.backbone, device: opt.Device = "auto") -> None:
+def demo(
+    session: DemoSession, backbone: opt.BackboneName = TrainSettings.backbone, device: opt.Device = "auto"
+) -> None:
     """Run the whole job on a small drawn collection. Needs no search service, key or data."""
     result = api.demo(session.workspace, TrainSettings(backbone=backbone, device=device), progress=session.progress)
-    session.finish(result, closing="These are drawings: the figures say nothing about photos.")
+    session.finish(result, summaries.demo)

@@ -13,16 +13,13 @@ _CONTEXT = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotati
 
 @dataclass(frozen=True)
 class FlagGroup:
-    """`flags` annotates each for typer, and `record` has their defaults.
-
-    The command's parameter is its annotation, called with the flags that were typed.
-    """
+    """`flags` annotates each for typer. A command gets those typed: as `record` if it asks for that, or as a dict."""
 
     record: type
     flags: dict[str, Any]
 
 
-def with_flags(groups: dict[type, FlagGroup]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def with_flags(groups: dict[object, FlagGroup]) -> Callable[[Callable[..., None]], Callable[..., None]]:
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         parameters = inspect.signature(command).parameters.values()
 
@@ -31,7 +28,8 @@ def with_flags(groups: dict[type, FlagGroup]) -> Callable[[Callable[..., None]],
             def value_of(parameter: inspect.Parameter) -> object:
                 if (group := groups.get(parameter.annotation)) is None:
                     return values[parameter.name]
-                return parameter.annotation(**{name: values[name] for name in group.flags if _was_given(context, name)})
+                typed = {name: values[name] for name in group.flags if _was_given(context, name)}
+                return group.record(**typed) if parameter.annotation is group.record else typed
 
             command(*map(value_of, parameters))
 
@@ -48,7 +46,7 @@ def _was_given(context: typer.Context, name: str) -> bool:
     return source is not None and source.name != "DEFAULT"
 
 
-def _flags_of(parameter: inspect.Parameter, groups: dict[type, FlagGroup]) -> list[inspect.Parameter]:
+def _flags_of(parameter: inspect.Parameter, groups: dict[object, FlagGroup]) -> list[inspect.Parameter]:
     if (group := groups.get(parameter.annotation)) is None:
         return [parameter.replace(kind=parameter.KEYWORD_ONLY)]
     return [

@@ -3,19 +3,16 @@
 import os
 import re
 import shlex
-from typing import Any
 
 from ..choices import Preset, choose
-from ..settings import FOR_FINETUNING, PRESETS, TrainSettings
-
-Flags = dict[str, Any]
+from ..settings import FOR_FINETUNING, PRESETS, Flags, TrainSettings
 
 _SPELLINGS = {"licenses": "--license", "builtin_unwanted": "--no-unwanted"}
 _AS_ONE_LIST = ("licenses", "engines")
 
 
 def training(typed: Flags, remembered: Flags) -> TrainSettings:
-    """A preset outranks what is remembered, and the other flags outrank the preset."""
+    """Return a preset outranks what is remembered, and the other flags outrank the preset."""
     preset = PRESETS[choose(Preset, typed["preset"])] if typed.get("preset") else {}
     if typed.get("finetune") is False:
         remembered, preset = (

@@ -1,12 +1,20 @@
 """The flags of each settings record, and those that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NewType
 
 from typer import Option
 
 from ..choices import AttentionOver, Format, Method, Optimiser, Precision, Preset, RankBy
-from ..settings import CrawlSettings, ExperimentSettings, ExportSettings, RerankSettings, TrainSettings, WebSettings
+from ..settings import (
+    CrawlSettings,
+    ExperimentSettings,
+    ExportSettings,
+    Flags,
+    RerankSettings,
+    TrainSettings,
+    WebSettings,
+)
 from .binding import FlagGroup
 from .session import DemoSession, Session
 
@@ -15,26 +23,15 @@ def _flag(kind: Any, text: str, *names: str, **options: Any) -> Any:
     return Annotated[kind, Option(*names, help=text, case_sensitive=False, **options)]
 
 
-class CrawlFlags(dict[str, Any]):
-    """Each of these holds only the flags that were typed, so that the rest can be as remembered."""
+# Each holds only the flags that were typed, so that the rest can be as remembered.
+CrawlFlags = NewType("CrawlFlags", Flags)
+WebFlags = NewType("WebFlags", Flags)
+TrainFlags = NewType("TrainFlags", Flags)
+CutFlags = NewType("CutFlags", Flags)
+FilterFlags = NewType("FilterFlags", Flags)
+ExportFlags = NewType("ExportFlags", Flags)
 
-
-class WebFlags(dict[str, Any]): ...
-
-
-class TrainFlags(dict[str, Any]): ...
-
-
-class CutFlags(dict[str, Any]): ...
-
-
-class FilterFlags(dict[str, Any]): ...
-
-
-class ExportFlags(dict[str, Any]): ...
-
-
-Backbone = Annotated[str, Option(metavar="NAME", help="As timm or Hugging Face names it, or a folder.")]
+BackboneName = Annotated[str, Option(metavar="NAME", help="As timm or Hugging Face names it, or a folder.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Export here, not to clean/ in the workspace.")]
@@ -80,7 +77,7 @@ _TRAIN = {
     "method": _flag(Method, "The paper's variant to fit."),
     "group_size": _flag(int, "Pictures in a training group.", metavar="K"),
     "attention_over": _flag(AttentionOver, "What attention is normalised over. The paper: picture."),
-    "backbone": Backbone,
+    "backbone": BackboneName,
     "epochs": _flag(int, "How long to train.", metavar="N"),
     "device": Device,
     "precision": _flag(Precision, "full is float32 throughout, and slower."),
@@ -127,7 +124,7 @@ _EXPORT = {
     "test_share": _flag(float, "Set this share of each category aside for testing.", metavar="P"),
 }
 
-GROUPS: dict[type, FlagGroup] = {
+GROUPS: dict[object, FlagGroup] = {
     Session: FlagGroup(Session, _SESSION),
     DemoSession: FlagGroup(DemoSession, _SESSION),
     ExperimentSettings: FlagGroup(ExperimentSettings, _EXPERIMENTS),

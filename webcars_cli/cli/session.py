@@ -8,13 +8,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import typer
 
 from ..errors import MissingContactError
 from ..progress import Progress
-from ..settings import WebSettings
-from .flags_in_force import Flags, as_typed, quoted
+from ..settings import Flags, WebSettings
+from .flags_in_force import as_typed, quoted
+from .output import errors, say, show_json
+
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,10 @@ class Session:
     as_json: bool = False
 
     def __post_init__(self) -> None:
-        """sqlite-utils imports pandas and numpy if they are installed, which would double a quick command's time."""
+        """Import sqlite-utils with pandas and numpy hidden, and then put them back.
+
+        It imports both if they are installed, for types that we never store, which would double `status`'s time.
+        """
         hidden = [name for name in ("pandas", "numpy") if name not in sys.modules]
         sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
         try:
@@ -41,9 +48,8 @@ class Session:
         return terminal_progress()
 
     def remembered(self, command: str, *, reset: bool = False, announce_less: Flags | None = None) -> Flags:
-        """The command's remembered flags. Before long work, `announce_less` those that were typed."""
-        from ..store.remembered import remembered_settings
-        from .output import errors, say
+        """Return the command's remembered flags. Before long work, `announce_less` those that were typed."""
+        from ..state.remembered import remembered_settings
 
         flags = {} if reset else remembered_settings(self.workspace)[command]
         unspoken = {name: value for name, value in flags.items() if name not in (announce_less or ())}
@@ -51,7 +57,7 @@ class Session:
             say(f"Remembered: {as_typed(unspoken)} (--reset forgets)", to=errors)
         return flags
 
-    def on_the_web(self, work: Callable[[WebSettings], object], web: WebSettings) -> object:
+    def on_the_web(self, work: Callable[[WebSettings], R], web: WebSettings) -> R:
         try:
             return work(web)
         except MissingContactError:
@@ -60,15 +66,12 @@ class Session:
         answer = typer.prompt("Sites ask crawlers for a contact. Your e-mail address or home page", err=True)
         return work(replace(web, contact=answer))
 
-    def show(self, result: object, **further: object) -> None:
-        from . import output
-        from .summaries import show
-
+    def show(self, result: R, summary: Callable[[R], None], **further: object) -> None:
+        """Print the result in words, or as JSON with any `further` fields."""
         if self.as_json:
-            output.show_json(result, **further)
-            return
-        for part in (result, *further.values()):
-            show(part)
+            show_json(result, **further)
+        else:
+            summary(result)
 
     def wait_at(self, url: str, open_browser: bool) -> None:
         """Until Ctrl-C, which is how a page is meant to end."""
@@ -84,27 +87,21 @@ class Session:
                 time.sleep(60)
 
     def finish(
-        self, result: object, *, settings_of: Sequence[str] = (), closing: str | None = None, **further: object
+        self, result: R, summary: Callable[[R], None], settings_of: Sequence[str] = (), **further: object
     ) -> None:
-        """Show the result, the settings in force for some commands, and what to run next."""
-        from ..stages.status import Status, next_command
-        from ..store.remembered import remembered_settings
-        from .output import say
+        """Print the result, the settings in force for some commands, and what to run next."""
+        from ..pipeline.status import next_command
+        from ..state.remembered import remembered_settings
 
-        command = result.next if isinstance(result, Status) else next_command(self.workspace)
+        command = next_command(self.workspace)
         if command and self.workspace != Path(os.environ.get("WEBCARS_WORKSPACE") or Session.workspace):
             command += f" --workspace {quoted(str(self.workspace))}"
         settings = {name: flags for name, flags in remembered_settings(self.workspace).items() if name in settings_of}
-        if self.as_json:
-            self.show(result, **further, **({"settings": settings} if settings else {}), next=command)
-            return
-        self.show(result, **further)
-        for name, flags in settings.items():
-            if flags:
-                say(f"In force for {name}: {as_typed(flags)}")
-        if closing:
-            say(closing)
-        say(f"Next: {command}" if command else "Nothing is left to run.", style="bold")
+        self.show(result, summary, **further, **({"settings": settings} if settings else {}), next=command)
+        if not self.as_json:
+            for name in filter(settings.get, settings):
+                say(f"In force for {name}: {as_typed(settings[name])}")
+            say(f"Next: {command}" if command else "Nothing is left to run.", style="bold")
 
 
 @dataclass(frozen=True)

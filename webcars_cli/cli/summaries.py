@@ -2,38 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from ..reasons import Reason
 from .output import say, show_plan, show_table
 
 if TYPE_CHECKING:
-    from ..stages.dedupe import DedupeResult
-    from ..stages.experiments import Experiments
-    from ..stages.export import ExportResult
-    from ..stages.intake import Intake
-    from ..stages.marking import MarksFile
-    from ..stages.predict import Predictions
-    from ..stages.report_accuracy import AccuracyReport
-    from ..stages.report_html import HtmlReport
-    from ..stages.report_map import MapReport
-    from ..stages.rerank import RerankResult
-    from ..stages.review import ReviewPage
-    from ..stages.run import RunResult
-    from ..stages.status import Status
-    from ..stages.train import TrainResult
+    from ..collect.result import CollectResult
+    from ..curate.marks_file import MarksFile
+    from ..curate.rerank import RerankResult
+    from ..curate.review import ReviewPage
+    from ..duplicates.dedupe import DedupeResult
+    from ..export.export_clean import ExportResult
+    from ..pipeline.run import RunResult
+    from ..pipeline.status import Status
+    from ..report.accuracy import AccuracyReport
+    from ..report.experiments import Experiments
+    from ..report.html import HtmlReport
+    from ..report.map import MapReport
     from ..store.references import Reference
+    from ..training.predict import Predictions
+    from ..training.train import TrainResult
 
 _RANKINGS = {"score": "Score", "class_score": "Class score", "search_order": "Search order"}
 
 
-def show(result: object) -> None:
-    if result is not None:
-        _SUMMARIES[type(result).__name__](result)
-
-
-def _intake(result: Intake) -> None:
+def collected(result: CollectResult) -> None:
     for note in result.notes:
         say(note)
     if result.plan:
@@ -60,7 +55,7 @@ def _intake(result: Intake) -> None:
     say(f"Added {_count(result.added, f'{result.role} picture')}.")
 
 
-def _dedupe(result: DedupeResult) -> None:
+def dedupe(result: DedupeResult) -> None:
     found = {
         "near copies": result.near_copies,
         "in a reference": result.in_reference,
@@ -75,7 +70,7 @@ def _dedupe(result: DedupeResult) -> None:
             say(f"Its index serves in its place on any machine: {reference.index_file}")
 
 
-def _train(result: TrainResult) -> None:
+def train(result: TrainResult) -> None:
     say(
         f"Trained {result.method.upper()} with {result.backbone} on {result.device}, and scored "
         f"{_count(result.photos, 'distinct photo')} ({result.embedded:,} newly embedded)."
@@ -92,7 +87,7 @@ def _train(result: TrainResult) -> None:
         say(note, style="yellow")
 
 
-def _rerank(result: RerankResult) -> None:
+def rerank(result: RerankResult, exported: ExportResult | None = None) -> None:
     rows = [
         (row.category, row.pictures, row.kept, _percent(row.junk_share, 0), _listed(row.dropped), "; ".join(row.flags))
         for row in result.categories
@@ -103,9 +98,11 @@ def _rerank(result: RerankResult) -> None:
     say(f"Kept {result.kept:,} of {_count(result.pictures, 'picture')}.{dropped}{moved}")
     say(f"Estimated share of junk: {result.junk_share:.0%}.")
     _references(result.references)
+    if exported:
+        export(exported)
 
 
-def _export(result: ExportResult) -> None:
+def export(result: ExportResult) -> None:
     splits = f" ({_listed(result.splits)})" if len(result.splits) > 1 else ""
     if result.left_out:
         say(f"Left out, with too few distinct pictures to split: {', '.join(result.left_out)}.", style="yellow")
@@ -117,22 +114,22 @@ def _export(result: ExportResult) -> None:
     say(f"Exported {held} to {result.folder}")
 
 
-def _html(result: HtmlReport) -> None:
+def html(result: HtmlReport) -> None:
     say(f"Open {result.page.as_uri()}")
 
 
-def _review(result: ReviewPage) -> None:
+def review(result: ReviewPage) -> None:
     say(f"{'Audit' if result.audit else 'Review'} at {result.url}", style="bold")
     say(f"Each mark is saved at once. Stop with Ctrl-C, then run: webcars {'report map' if result.audit else 'train'}")
 
 
-def _marks(result: MarksFile) -> None:
+def marks(result: MarksFile) -> None:
     say(f"{'Wrote' if result.unmatched is None else 'Read'} {_count(result.marks, 'mark')}: {result.file}")
     if result.unmatched:
         say(f"Left out {_count(result.unmatched, 'row')} that matched no stored picture.", style="yellow")
 
 
-def _map(result: MapReport) -> None:
+def map_report(result: MapReport) -> None:
     if audit := result.audit:
         figures = {"MAP": audit.map, "Precision of the kept set": audit.precision, "Good pictures lost": audit.lost}
         for name, estimate in figures.items():
@@ -154,7 +151,7 @@ def _map(result: MapReport) -> None:
     say(result.note, style="" if result.cut else "yellow")
 
 
-def _accuracy(result: AccuracyReport) -> None:
+def accuracy(result: AccuracyReport) -> None:
     rows = [(row.category, row.pictures, _percent(row.accuracy)) for row in result.categories]
     show_table(("Category", "Test pictures", "Accuracy"), rows, numeric=(1, 2))
     if result.left_out:
@@ -162,7 +159,7 @@ def _accuracy(result: AccuracyReport) -> None:
     say(f"Accuracy: {result.accuracy:.1%} on {_count(result.pictures, 'test picture')}.")
 
 
-def _experiments(result: Experiments) -> None:
+def experiments(result: Experiments) -> None:
     levels = sorted({row.noise for row in result.rows})
     for figure, title in (("accuracy", "Test accuracy"), ("map", "MAP")):
         cells: dict[str, dict[int, float]] = {}
@@ -180,19 +177,19 @@ def _experiments(result: Experiments) -> None:
     say(f"Accuracy by group size: {result.plot}" if result.plot else "For accuracy, import a test set --as test.")
 
 
-def _predictions(result: Predictions) -> None:
+def predictions(result: Predictions) -> None:
     rows = [
         (
-            picture.path,
-            f"unreadable: {picture.error}" if picture.error else picture.category or "none of these",
-            ", ".join(f"{guess.category} {guess.probability:.0%}" for guess in picture.top),
+            image.path,
+            f"unreadable: {image.error}" if image.error else image.category or "none of these",
+            ", ".join(f"{guess.category} {guess.probability:.0%}" for guess in image.top),
         )
-        for picture in result.pictures
+        for image in result.pictures
     ]
     show_table(("Picture", "Category", "Likeliest"), rows)
 
 
-def _status(result: Status) -> None:
+def status(result: Status) -> None:
     if not result.categories:
         say(f"There is nothing in {result.workspace} yet.")
         return
@@ -207,9 +204,18 @@ def _status(result: Status) -> None:
         say(f"Not up to date: {', '.join(causes)}.")
 
 
-def _run(result: RunResult) -> None:
-    for stage in (*result.intake, result.train, result.rerank, result.export, result.map):
-        show(stage)
+def run(result: RunResult) -> None:
+    for intake in result.intake:
+        collected(intake)
+    stages = (train, result.train), (rerank, result.rerank), (export, result.export), (map_report, result.map)
+    for show, stage in stages:
+        if stage:
+            show(stage)  # type: ignore[arg-type]
+
+
+def demo(result: RunResult) -> None:
+    run(result)
+    say("These are drawings: the figures say nothing about photos.")
 
 
 def _damaged(count: int) -> None:
@@ -236,21 +242,3 @@ def _listed(counts: Mapping[str, int]) -> str:
 
 def _percent(share: float | None, digits: int = 1) -> str:
     return "-" if share is None else f"{share:.{digits}%}"
-
-
-_SUMMARIES: dict[str, Callable[[Any], None]] = {
-    "Intake": _intake,
-    "DedupeResult": _dedupe,
-    "TrainResult": _train,
-    "RerankResult": _rerank,
-    "ExportResult": _export,
-    "MapReport": _map,
-    "AccuracyReport": _accuracy,
-    "Experiments": _experiments,
-    "Predictions": _predictions,
-    "HtmlReport": _html,
-    "ReviewPage": _review,
-    "MarksFile": _marks,
-    "Status": _status,
-    "RunResult": _run,
-}

@@ -1,1 +1,1 @@
-"""Opening pictures and recognising copies."""
+"""Decoding images, hashing them, and removing their private metadata."""

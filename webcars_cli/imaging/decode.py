@@ -1,4 +1,4 @@
-"""The one way to open a picture: upright, in sRGB on white, first frame, typed by its bytes."""
+"""The one way to open an image: upright, in sRGB on white, first frame, typed by its bytes."""
 
 import io
 import warnings
@@ -30,7 +30,7 @@ EXTENSIONS = {
 PLAIN_FORMATS = {"JPEG", "PNG", "WEBP"}
 _BLANK_RANGE = 6
 
-Picture = bytes | Path | Image.Image
+ImageSource = bytes | Path | Image.Image
 
 register_heif_opener()
 _SUFFIXES = tuple(suffix for suffix, format in Image.registered_extensions().items() if format in EXTENSIONS)
@@ -38,7 +38,7 @@ _SUFFIXES = tuple(suffix for suffix, format in Image.registered_extensions().ite
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
-def open_picture(source: Picture, *, at_least: int | None = None) -> Image.Image:
+def open_image(source: ImageSource, *, at_least: int | None = None) -> Image.Image:
     """Decode to RGB. With `at_least`, a JPEG may come back smaller, but no side under that many pixels."""
     if isinstance(source, Image.Image):
         return _as_shown(source.copy(), None)
@@ -46,14 +46,14 @@ def open_picture(source: Picture, *, at_least: int | None = None) -> Image.Image
         return _as_shown(image, at_least)
 
 
-def squashed(source: Picture, size: tuple[int, int]) -> np.ndarray:
-    """The whole picture at (height, width): a crop could hide what makes it junk."""
-    picture = open_picture(source, at_least=max(size))
-    return np.asarray(picture.resize(size[::-1], Image.Resampling.BILINEAR))
+def squashed(source: ImageSource, size: tuple[int, int]) -> np.ndarray:
+    """Return the whole image resized to (height, width), since a crop could hide what makes it junk."""
+    image = open_image(source, at_least=max(size))
+    return np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR))
 
 
 def decode_small(source: bytes | Path, at_least: int) -> tuple[Image.Image, str, tuple[int, int], bool]:
-    """A small grey picture, the file's extension, its size as shown, and whether any loader shows it rightly."""
+    """Return a small grey image, the file's extension, its size as shown, and whether any loader shows it rightly."""
     with _opened(source) as image:
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         size = image.size[::-1] if orientation in (5, 6, 7, 8) else image.size
@@ -73,8 +73,8 @@ def decode_small(source: bytes | Path, at_least: int) -> tuple[Image.Image, str,
 
 
 def is_blank(source: bytes | Path) -> bool:
-    """Whether the picture is one colour."""
-    return all(high - low <= _BLANK_RANGE for low, high in np.array(open_picture(source, at_least=128).getextrema()))
+    """Return whether the image is one colour."""
+    return all(high - low <= _BLANK_RANGE for low, high in np.array(open_image(source, at_least=128).getextrema()))
 
 
 def read_capped(path: Path) -> bytes | Rejected:
@@ -88,13 +88,13 @@ def read_capped(path: Path) -> bytes | Rejected:
         return Rejected(Reason.UNREADABLE, error.strerror or "")
 
 
-def named_as_picture(name: str) -> bool:
+def named_as_image(name: str) -> bool:
     return name.lower().endswith(_SUFFIXES)
 
 
-def looks_like_picture(path: str) -> bool:
-    """Whether the file is named as a picture or starts like one."""
-    if named_as_picture(path):
+def looks_like_image(path: str) -> bool:
+    """Return whether the file is named as an image or starts like one."""
+    if named_as_image(path):
         return True
     try:
         with _opened(Path(path)):
@@ -137,7 +137,7 @@ def _as_shown(image: Image.Image, at_least: int | None) -> Image.Image:
 
 
 def _grey_to_8_bits(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips 16-bit grey to white."""
+    """Return 16-bit grey as 8-bit. Pillow's own conversion clips it to white."""
     levels = np.asarray(image)
     grey = (levels >> 8).astype(np.uint8)
     grey[levels == image.info.get("transparency", -1)] = 255

@@ -1,4 +1,4 @@
-"""A picture's fingerprint: a small grey frame of the whole, and another of what is inside its border, if it has one."""
+"""An image's fingerprint: a small grey frame of the whole, and another of what is inside its border, if it has one."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -18,8 +18,8 @@ _DIFFERS = (np.abs(np.arange(256)[:, None] - np.arange(256)) > _SAME_LEVEL).toli
 
 
 class Fingerprint(NamedTuple):
-    frames: bytes  # none for a blank picture
-    content_pixels: int  # the picture's, less a border on opposite sides
+    frames: bytes  # none for a blank image
+    content_pixels: int  # the image's, less a border on opposite sides
 
 
 def fingerprint(source: bytes | Path) -> Fingerprint:

@@ -1,4 +1,4 @@
-"""A picture's file without its location, device serials or other private metadata. Pixels and credits stay.
+"""An image's file without its location, device serials or other private metadata. Pixels and credits stay.
 
 Only what is known to be harmless is kept, since cameras and editors each have their own places for the rest.
 """
@@ -32,7 +32,7 @@ _IPTC_KEPT = {(1, 90), (2, 0), (2, 80), (2, 85), (2, 110), (2, 115), (2, 116)}  
 _CREDIT_WORDS = re.compile(rb"copyright|\(c\)|\xc2\xa9|author|credit|licen[cs]e|photo by|file source: http", re.I)
 
 _EXIF, _XMP, _PHOTOSHOP = b"Exif\0\0", b"http://ns.adobe.com/xap/1.0/\0", b"Photoshop 3.0\0"
-_JPEG_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")  # one that has a length, or ends the picture
+_JPEG_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")  # one that has a length, or ends the image
 _JPEG_COLOUR = (b"JFIF\0", b"ICC_PROFILE\0", b"Adobe")
 _PNG_KEPT = {b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS", b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP", b"sBIT", b"pHYs"}
 _PNG_CREDITS = (b"author", b"artist", b"copyright", b"disclaimer", b"license")
@@ -41,21 +41,21 @@ _WEBP_KEPT = {b"VP8X", b"VP8 ", b"VP8L", b"ALPH", b"ICCP", b"ANIM", b"ANMF"}
 
 
 def publishable(data: bytes) -> bytes:
-    """Of a JPEG, PNG or WebP file. One with nothing to remove comes back byte for byte."""
+    """Return a JPEG, PNG or WebP file less its private metadata, or as it is if it has none."""
     if data.startswith(b"RIFF"):
         return _webp(data)
     return b"".join(_png(data) if data.startswith(b"\x89PNG") else _jpeg(data))
 
 
 def exif_credits(data: bytes) -> bytes:
-    """An EXIF block that holds only the picture's author and copyright, for a copy that is encoded afresh."""
+    """Return an EXIF block that holds only the image's author and copyright, for a copy that is encoded afresh."""
     with suppress(Exception), Image.open(io.BytesIO(data)) as image:  # damaged metadata raises nearly anything
         return _only(image.getexif(), set(_EXIF_CREDITS))
     return b""
 
 
 def _jpeg(data: bytes) -> Iterator[bytes]:
-    """Whatever follows the picture, such as a phone's video, is left out."""
+    """Yield the segments to keep. Whatever follows the image, such as a phone's video, is left out."""
     end = 0
     while found := _JPEG_MARKER.search(data, end):
         start, marker = found.start(), found[0][1]
@@ -121,7 +121,7 @@ def _webp(data: bytes) -> bytes:
 
 
 def _exif(block: bytes) -> bytes:
-    """Always written afresh: an editor that removes a tag may leave its value in the block."""
+    """Return the harmless tags in a new block, since an editor may leave a removed tag's value in the old."""
     with suppress(Exception):  # damaged metadata raises nearly anything
         (exif := Image.Exif()).load(block)
         return _only(exif, _EXIF_KEPT)

@@ -1,6 +1,6 @@
 """imagehash's pHash of centred views of many frames at once.
 
-A known picture is hashed once, by its inner part. A new one is hashed at a ladder of zooms, plain and mirrored,
+A known image is hashed once, by its inner part. A new one is hashed at a ladder of zooms, plain and mirrored,
 so that one rung shows the same part whichever of the two was cropped.
 """
 
@@ -23,7 +23,7 @@ _LEAST_CONTRAST = 1.0  # grey levels, as a standard deviation: the hash of anyth
 
 
 def target_hashes(frames: np.ndarray) -> np.ndarray:
-    """(frames, HASH_BYTES): of each frame's inner part, or of the whole where that part is flat."""
+    """Return (frames, HASH_BYTES): the hash of each frame's inner part, or of the whole where that is flat."""
     hashes = view_hashes(frames, (INNER,))[:, 0, 0]
     flat = ~hashes.any(axis=1)
     hashes[flat] = view_hashes(frames[flat], (1.0,))[:, 0, 0]
@@ -31,7 +31,7 @@ def target_hashes(frames: np.ndarray) -> np.ndarray:
 
 
 def view_hashes(frames: np.ndarray, zooms: tuple[float, ...] = tuple(LADDER)) -> np.ndarray:
-    """(frames, zooms, plain and mirrored, HASH_BYTES), all zeros for a flat view."""
+    """Return (frames, zooms, plain and mirrored, HASH_BYTES), all zeros for a flat view."""
     bases = _bases(zooms)
     across = frames.astype(np.float32).reshape(-1, SIDE) @ bases.reshape(-1, SIDE).T
     plain = bases @ across.reshape(len(frames), SIDE, len(zooms), _FREQUENCIES).transpose(0, 2, 1, 3)
@@ -43,7 +43,7 @@ def view_hashes(frames: np.ndarray, zooms: tuple[float, ...] = tuple(LADDER)) ->
 
 
 def distances(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """The bits in which the long hashes of each pair differ."""
+    """Return the bits in which the long hashes of each pair differ."""
     return np.bitwise_count((one ^ other).view(np.uint64)[:, 1:]).sum(axis=1)
 
 
@@ -54,7 +54,7 @@ def _above_median(blocks: np.ndarray) -> np.ndarray:
 
 @cache
 def _bases(zooms: tuple[float, ...]) -> np.ndarray:
-    """The cosine transform of each centred window, as weights on the frame's pixels: (zooms, frequencies, SIDE)."""
+    """Return each centred window's DCT as weights on the frame's pixels: (zooms, frequencies, SIDE)."""
     zoom = np.array(zooms)[:, None, None]
     edges = ((np.arange(SIDE + 1) / SIDE - 0.5) / zoom + 0.5).clip(0, 1)
     middles = (edges[..., 1:] + edges[..., :-1]) / 2

@@ -1,4 +1,4 @@
-"""A frozen backbone: pictures and phrases in, small cacheable rows out."""
+"""A frozen backbone: images and phrases in, small cacheable rows out."""
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -14,8 +14,8 @@ from ..parallel import THREADS
 from ..progress import Progress
 from ..records import Features
 from .device import fastest_precision, is_out_of_memory, memory_format
+from .int8.runtime import Int8Network, int8_recipe
 from .networks import Network, TransformersNetwork, load_network
-from .runtime import IntegerNetwork, integer_precision
 from .weights import Weights
 
 GRID_SIDE = 4
@@ -24,23 +24,25 @@ _GRID_VALUES = GRID_SIDE**2 * GRID_CHANNELS
 
 
 class Backbone:
-    """The weights load only when something has to be embedded."""
+    """The weights load only when something has to be embedded, or converted to 8 bits."""
 
     def __init__(self, weights: Weights, device: torch.device, precision: Precision, progress: Progress) -> None:
         self.weights, self.device, self._progress = weights, device, progress
         is_fast = precision is Precision.FAST
         self.dtype = fastest_precision(device) if is_fast else torch.float32
-        self._integers = integer_precision(weights) if is_fast and device.type == "cpu" else None
-        self.batch_size = 128 if device.type != "cpu" else 8 * THREADS if self._integers else 8
+        self._int8 = (
+            int8_recipe(weights, lambda: self._original, progress) if is_fast and device.type == "cpu" else None
+        )
+        self.batch_size = 128 if device.type != "cpu" else 8 * THREADS if self._int8 else 8
 
     @property
     def recipe(self) -> dict[str, object]:
-        """Everything that a picture's cached row depends on."""
+        """Return everything that an image's cached row depends on."""
         return {
             "weights": self.weights.name,
             "revision": self.weights.revision,
             "preprocessing": "reduced decode, bilinear squash",
-            "precision": self._integers or str(self.dtype),
+            "precision": self._int8 or str(self.dtype),
             "grid": [GRID_SIDE, GRID_CHANNELS],
         }
 
@@ -50,8 +52,8 @@ class Backbone:
 
     @cached_property
     def network(self) -> Network:
-        if self._integers:
-            return IntegerNetwork(self.weights, lambda: self._original, self._progress)
+        if self._int8:
+            return Int8Network(self.weights, lambda: self._original, self._progress)
         self._original.vision.to(self.device, self.dtype, memory_format=memory_format(self.device))
         return self._original
 
@@ -61,16 +63,16 @@ class Backbone:
             return load_network(self.weights)
 
     @torch.inference_mode()
-    def see(self, prepared: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
-        """Pooled embeddings and full feature maps, of pictures that are `squashed` to the network's size."""
+    def encode_image(self, prepared: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
+        """Return pooled embeddings and full feature maps, for images `squashed` to the network's size."""
         pixels = self.network.normalise(torch.from_numpy(np.stack(prepared)).to(self.device))
-        pooled, feature_map = self.network.see(pixels if self._integers else pixels.to(self.dtype))
+        pooled, feature_map = self.network.encode_image(pixels if self._int8 else pixels.to(self.dtype))
         return pooled.float(), feature_map.float()
 
     def embed(self, prepared: Sequence[np.ndarray]) -> np.ndarray:
-        """One row a picture; `unpack` reads them."""
+        """Return a cacheable row for each image, which `unpack` reads. A batch that does not fit is halved."""
         try:
-            seen = self.see(prepared)
+            seen = self.encode_image(prepared)
         except RuntimeError as error:
             if len(prepared) == 1 or not is_out_of_memory(error):
                 raise
@@ -84,9 +86,9 @@ class Backbone:
         return np.concatenate([self.embed(prepared[:half]), self.embed(prepared[half:])])
 
     @torch.inference_mode()
-    def read(self, texts: Sequence[str]) -> np.ndarray:
+    def encode_text(self, texts: Sequence[str]) -> np.ndarray:
         assert isinstance(self._original, TransformersNetwork)
-        return self._original.read(texts, self.device, self.dtype).numpy()
+        return self._original.encode_text(texts, self.device, self.dtype).numpy()
 
 
 def pack(pooled: Tensor, feature_map: Tensor) -> np.ndarray:
@@ -99,7 +101,7 @@ def pack(pooled: Tensor, feature_map: Tensor) -> np.ndarray:
 
 
 def full_grid(feature_map: Tensor) -> np.ndarray:
-    """Every position of each map (pictures, positions, channels), on the scale of `pack`'s grid."""
+    """Return every position of each map (images, positions, channels), on the scale of `pack`'s grid."""
     feature_map = feature_map.cpu()
     small, full = _projected(functional.adaptive_avg_pool2d(feature_map, GRID_SIDE)), _projected(feature_map)
     return (GRID_SIDE * full / small.norm(dim=(1, 2), keepdim=True)).numpy()

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from ..settings import TrainSettings
-from . import team
-from .sampling import GroupSampler, Lesson
+from . import distributed
+from .sampling import GroupSampler, TrainingData
 
 NEGATIVE = -1  # the label of a group of negatives
 _GROUPS_PER_NEGATIVE = 4
@@ -26,15 +26,17 @@ class Batch:
 
 
 class Batches:
-    def __init__(self, pixels: np.ndarray, lesson: Lesson, settings: TrainSettings, side: int, *, pin: bool) -> None:
-        self._pixels, self._lesson, self._settings, self._pin = pixels, lesson, settings, pin
+    def __init__(
+        self, pixels: np.ndarray, training_data: TrainingData, settings: TrainSettings, side: int, *, pin: bool
+    ) -> None:
+        self._pixels, self._lesson, self._settings, self._pin = pixels, training_data, settings, pin
         self._slack = pixels.shape[1] - side
-        self._examples = GroupSampler(lesson.labels, lesson.weights)
+        self._examples = GroupSampler(training_data.labels, training_data.weights)
         self.examples = settings.step_groups
-        regularised = settings.method.regularises and any(map(len, lesson.negatives))
+        regularised = settings.method.regularises and any(map(len, training_data.negatives))
         self.negatives = self.negative_groups(settings) if regularised else 0
-        seen = settings.passes * np.count_nonzero(lesson.weights)
-        self.steps_per_epoch = math.ceil(seen / (self.examples * settings.pictures_per_group))
+        seen = settings.passes * np.count_nonzero(training_data.weights)
+        self.steps_per_epoch = math.ceil(seen / (self.examples * settings.images_per_group))
 
     @staticmethod
     def negative_groups(settings: TrainSettings) -> int:
@@ -42,14 +44,14 @@ class Batches:
 
     def __call__(self, step: int) -> Batch:
         rng = np.random.default_rng([self._settings.seed, step])
-        size = self._settings.pictures_per_group
+        size = self._settings.images_per_group
         rows, labels = self._examples.draw(self.examples, size, rng)
         if self.negatives:
             pools = [pool for pool in self._lesson.negatives if len(pool)]
             drawn = [rng.choice(pools[(step + group) % len(pools)], size) for group in range(self.negatives)]
             rows, labels = np.vstack([rows, *drawn]), np.append(labels, [NEGATIVE] * self.negatives)
         corners, flips = rng.integers(self._slack + 1, size=(*rows.shape, 2)), rng.random(rows.shape) < 0.5
-        mine = slice(team.rank(), None, team.size())
+        mine = slice(distributed.rank(), None, distributed.size())
         parts = (
             torch.from_numpy(part) for part in (self._pixels[rows[mine]], corners[mine], flips[mine], labels[mine])
         )

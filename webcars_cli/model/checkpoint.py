@@ -7,14 +7,14 @@ from pathlib import Path
 import torch
 
 from ..records import Epoch, as_json
+from .finetune_model import FinetuneModel
 from .tensors import read_tensors, write_tensors
-from .tunable import Tunable
 from .weights import is_whole
 
 
 def save_checkpoint(
     path: Path,
-    model: Tunable,
+    model: FinetuneModel,
     optimiser: torch.optim.Optimizer,
     scaler: torch.GradScaler,
     step: int,
@@ -30,9 +30,9 @@ def save_checkpoint(
 
 
 def load_checkpoint(
-    path: Path, model: Tunable, optimiser: torch.optim.Optimizer, scaler: torch.GradScaler
+    path: Path, model: FinetuneModel, optimiser: torch.optim.Optimizer, scaler: torch.GradScaler
 ) -> tuple[int, list[Epoch]]:
-    """The steps done, and their history. None are, if the file is gone or cut short."""
+    """Return the steps done, and their history. None are, if the file is gone or cut short."""
     if not is_whole(path):
         return 0, []
     parts, notes = read_tensors(path)

@@ -39,7 +39,7 @@ def choose_device(name: str, progress: Progress = SILENT) -> torch.device:
 
 @contextmanager
 def one_torch_thread() -> Iterator[None]:
-    """For many small products. Threads spin between them, which is ruinous when other programs want the cores."""
+    """Limit torch to one thread. Its own spin between small products, which is ruinous on a busy machine."""
     usual = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -49,14 +49,14 @@ def one_torch_thread() -> Iterator[None]:
 
 
 def fastest_precision(device: torch.device) -> torch.dtype:
-    """Half precision only where the hardware has it: emulated, it is several times slower."""
+    """Return half precision where the hardware has it. Emulated, it is several times slower than float32."""
     if device.type == "cpu":
         return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
     return torch.float16
 
 
 def training_precision(device: torch.device, precision: Precision) -> torch.dtype:
-    """bfloat16 where the hardware has it. Older CUDA cards get float16, which needs loss scaling."""
+    """Return bfloat16 where the hardware has it. Older CUDA cards get float16, which needs loss scaling."""
     if precision is Precision.FULL or device.type == "mps":
         return torch.float32
     if device.type == "cuda":
@@ -65,12 +65,12 @@ def training_precision(device: torch.device, precision: Precision) -> torch.dtyp
 
 
 def memory_format(device: torch.device) -> torch.memory_format:
-    """Channels-last is faster, but on MPS some releases of PyTorch compute wrong gradients with it."""
+    """Return channels-last, which is faster, except on MPS, where it gives wrong gradients in some releases."""
     return torch.contiguous_format if device.type == "mps" else torch.channels_last
 
 
 def can_compile(device: torch.device) -> bool:
-    """Tried on a small function, since a missing C compiler shows only when a backward pass is first compiled."""
+    """Return whether a backward pass compiles, which is the first step to need a C compiler."""
     try:
         with torch._dynamo.config.patch(suppress_errors=False):
             torch.compile(lambda x: x.sin().sum())(torch.ones(8, device=device, requires_grad=True)).backward()
@@ -80,7 +80,7 @@ def can_compile(device: torch.device) -> bool:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """MPS, cuBLAS and the CPU allocator raise a plain `RuntimeError`."""
+    """Return whether memory ran out. MPS, cuBLAS and the CPU allocator raise a plain `RuntimeError`."""
     signs = ("out of memory", "ALLOC_FAILED", "can't allocate memory", "Invalid buffer size")
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(sign in str(error) for sign in signs)
 
@@ -96,7 +96,7 @@ def explaining_memory() -> Iterator[None]:
 
 
 def _fault_of(device: torch.device) -> str | None:
-    """A GPU that is older than the wheel supports is listed all the same, and fails at its first kernel."""
+    """Return why a GPU cannot run a kernel, if it cannot. One too old for the wheel is listed all the same."""
     if device.type != "cpu":
         try:
             torch.ones(1, device=device).add_(1).item()

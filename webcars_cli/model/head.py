@@ -1,7 +1,7 @@
 """The head of "Attend in groups": attention pooling over a group, a classifier, and the regulariser.
 
 The paper's `x` at each position is given in two parts, to save repeating the first:
-`shared` (groups, K, D) is the same at every position of a picture, and `local` (groups, K, positions, C) is not.
+`shared` (groups, K, D) is the same at every position of an image, and `local` (groups, K, positions, C) is not.
 Fine-tuning has no `shared`.
 """
 
@@ -16,7 +16,7 @@ REGULARISER_WEIGHT = 0.1
 
 
 def attention(u: Tensor, over: AttentionOver) -> Tensor:
-    """Weights for detector scores `u` (groups, K, positions) that sum to one in each group."""
+    """Return weights that sum to one in each group, for detector responses `u` (groups, K, positions)."""
     strength = functional.softplus(u) + EPSILON
     if over is AttentionOver.GROUP:
         return strength / strength.sum(dim=(1, 2), keepdim=True)
@@ -24,7 +24,7 @@ def attention(u: Tensor, over: AttentionOver) -> Tensor:
 
 
 def pool(shared: Tensor | None, local: Tensor, weights: Tensor) -> Tensor:
-    """Each group's feature: the weighted sum of `x` over its pictures and positions."""
+    """Return each group's feature: the weighted sum of `x` over its images and positions."""
     pooled_local = torch.einsum("gkp,gkpc->gc", weights, local)
     if shared is None:
         return pooled_local
@@ -32,7 +32,7 @@ def pool(shared: Tensor | None, local: Tensor, weights: Tensor) -> Tensor:
 
 
 def regulariser(u: Tensor, sign: float | Tensor) -> Tensor:
-    """Each group's hinge on its strongest position; `sign` is +1 for a category and -1 for negatives."""
+    """Return each group's hinge on its strongest position; `sign` is +1 for a category and -1 for negatives."""
     return functional.relu(1 - sign * u.amax(dim=(1, 2)))
 
 
@@ -48,14 +48,14 @@ class Head(nn.Module):
             nn.init.zeros_(parameter)
 
     def detect(self, shared: Tensor | None, local: Tensor) -> Tensor:
-        """`u = w.x + b` at each position."""
+        """Return the detector's response `u = w.x + b` at each position."""
         if shared is None:
             return local @ self.detector.weight[0] + self.detector.bias
         for_shared, for_local = self.detector.weight[0].split([shared.shape[-1], local.shape[-1]])
         return (shared @ for_shared).unsqueeze(2) + local @ for_local + self.detector.bias
 
     def forward(self, shared: Tensor | None, local: Tensor) -> tuple[Tensor, Tensor]:
-        """Each group's logits, and `u`."""
+        """Return each group's logits, and `u`."""
         u = self.detect(shared, local)
         if self.attention_over is None:
             weights = torch.full_like(u, 1 / u[0].numel())

@@ -16,7 +16,7 @@ from .weights import PREPROCESSING, Weights
 
 
 class Network:
-    """`see` takes normalised pictures, and returns pooled embeddings (B, D) and a feature map (B, C, H, W)."""
+    """`encode_image` takes normalised images, and returns pooled embeddings (B, D) and a feature map (B, C, H, W)."""
 
     vision: Any
     size: tuple[int, int]  # height, width
@@ -24,18 +24,16 @@ class Network:
     std: Sequence[float]
     runs_later_layers: bool  # whether `feature_map` runs the pooler too, and so needs its weights
 
-    def see(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+    def encode_image(self, images: Tensor) -> tuple[Tensor, Tensor]:
         raise NotImplementedError
 
-    def feature_map(self, pictures: Tensor) -> Tensor:
+    def feature_map(self, images: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def normalise(self, pictures: Tensor) -> Tensor:
-        """From bytes (B, H, W, 3) to the network's input, in the layout that suits their device."""
-        mean, std = _constants(tuple(self.mean), tuple(self.std), pictures.device)
-        return (
-            ((pictures / 255 - mean) / std).permute(0, 3, 1, 2).contiguous(memory_format=memory_format(pictures.device))
-        )
+    def normalise(self, images: Tensor) -> Tensor:
+        """Return the network's input for bytes (B, H, W, 3), in the layout that suits their device."""
+        mean, std = _constants(tuple(self.mean), tuple(self.std), images.device)
+        return ((images / 255 - mean) / std).permute(0, 3, 1, 2).contiguous(memory_format=memory_format(images.device))
 
 
 class TimmNetwork(Network):
@@ -48,12 +46,12 @@ class TimmNetwork(Network):
         config = timm.data.resolve_model_data_config(self.vision)
         self.size, self.mean, self.std = config["input_size"][1:], config["mean"], config["std"]
 
-    def see(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        features = self.vision.forward_features(pictures)
+    def encode_image(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.vision.forward_features(images)
         return self.vision.forward_head(features, pre_logits=True), self._laid_out(features)
 
-    def feature_map(self, pictures: Tensor) -> Tensor:
-        return self._laid_out(self.vision.forward_features(pictures))
+    def feature_map(self, images: Tensor) -> Tensor:
+        return self._laid_out(self.vision.forward_features(images))
 
     def _laid_out(self, features: Tensor) -> Tensor:
         if features.ndim == 4 and features.shape[1] != self.vision.num_features:
@@ -83,16 +81,16 @@ class TransformersNetwork(Network):
         self.vision = getattr(self._model, "vision_model", self._model).eval()
         self.size, self.mean, self.std = preprocessing(folder)
 
-    def see(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        output = self.vision(pixel_values=pictures)
+    def encode_image(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        output = self.vision(pixel_values=images)
         pooled = output.pooler_output.flatten(1) if self._has_pooler else output.last_hidden_state[:, 0]
         return pooled, as_map(output.last_hidden_state)
 
-    def feature_map(self, pictures: Tensor) -> Tensor:
-        return as_map(self.vision(pixel_values=pictures).last_hidden_state)
+    def feature_map(self, images: Tensor) -> Tensor:
+        return as_map(self.vision(pixel_values=images).last_hidden_state)
 
-    def read(self, texts: Sequence[str], device: torch.device, dtype: torch.dtype) -> Tensor:
-        """Text embeddings, scaled so that their product with a unit picture embedding is a logit."""
+    def encode_text(self, texts: Sequence[str], device: torch.device, dtype: torch.dtype) -> Tensor:
+        """Return text embeddings, scaled so that their product with a unit image embedding is a logit."""
         tower = self._model.text_model.to(device, dtype)
         # SigLIP was trained on lower-case text padded to full length, and depends on both.
         tokens = self._tokenizer(
@@ -116,14 +114,14 @@ def load_network(weights: Weights, *, pretrained: bool = True) -> Network:
     try:
         network = (TimmNetwork if weights.is_timm else TransformersNetwork)(weights.folder, pretrained)
         with torch.no_grad():
-            network.see(torch.zeros(1, 3, *network.size))  # some models load, and then want other inputs
+            network.encode_image(torch.zeros(1, 3, *network.size))  # some models load, and then want other inputs
     except (OSError, ValueError, LookupError, RuntimeError, TypeError, AttributeError) as error:
         raise ModelError(f"'{weights.name}' does not work as an image backbone: {error}") from error
     return network
 
 
 def preprocessing(folder: Path) -> tuple[tuple[int, int], Sequence[float], Sequence[float]]:
-    """A transformers model's input size, mean and standard deviation."""
+    """Return a transformers model's input size, mean and standard deviation."""
     config = json.loads((folder / PREPROCESSING).read_bytes())
     size = config.get("crop_size") or config["size"]
     side = size if isinstance(size, int) else size.get("height") or size["shortest_edge"]
@@ -132,7 +130,7 @@ def preprocessing(folder: Path) -> tuple[tuple[int, int], Sequence[float], Seque
 
 @cache
 def _constants(mean: tuple[float, ...], std: tuple[float, ...], device: torch.device) -> tuple[Tensor, Tensor]:
-    """Made once: copying them to a GPU at each step would wait for it."""
+    """Return the mean and deviation as tensors. Cached, since a copy to a GPU at each step would wait for it."""
     with torch.inference_mode(False):
         return torch.tensor(mean, device=device), torch.tensor(std, device=device)
 

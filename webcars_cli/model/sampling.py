@@ -1,4 +1,4 @@
-"""Random grouping: each training instance is K pictures of one category, drawn afresh."""
+"""Random grouping: each training instance is K images of one category, drawn afresh."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,8 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """What a model learns from, as rows of its pictures."""
+class TrainingData:
+    """What a model learns from, as rows of its images."""
 
     categories: int
     labels: np.ndarray
@@ -16,19 +16,19 @@ class Lesson:
 
 
 class GroupSampler:
-    """Categories are drawn uniformly, and pictures within one in proportion to `weights`."""
+    """Categories are drawn uniformly, and images within one in proportion to `weights`."""
 
     def __init__(self, labels: np.ndarray, weights: np.ndarray) -> None:
         usable = np.flatnonzero(weights > 0)
-        self._pictures = usable[np.argsort(labels[usable], kind="stable")]
-        self._categories, self._starts = np.unique(labels[self._pictures], return_index=True)
+        self._images = usable[np.argsort(labels[usable], kind="stable")]
+        self._categories, self._starts = np.unique(labels[self._images], return_index=True)
         self._ends = np.append(self._starts[1:], len(usable))
-        self._cumulative = np.concatenate([[0], np.cumsum(weights[self._pictures], dtype=np.float64)])
+        self._cumulative = np.concatenate([[0], np.cumsum(weights[self._images], dtype=np.float64)])
 
     def draw(self, groups: int, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Picture indices (groups, size), and each group's label."""
+        """Return image indices (groups, size), and each group's label."""
         chosen = rng.integers(len(self._categories), size=groups)
         starts, ends = self._starts[chosen, None], self._ends[chosen, None]
         points = rng.uniform(self._cumulative[starts], self._cumulative[ends], (groups, size))
         places = np.clip(np.searchsorted(self._cumulative, points) - 1, starts, ends - 1)
-        return self._pictures[places], self._categories[chosen]
+        return self._images[places], self._categories[chosen]

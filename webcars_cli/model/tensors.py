@@ -9,7 +9,7 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import save
 
-from ..atomic import atomic_path
+from ..disk import atomic_path
 
 
 def write_tensors(path: Path, parts: Mapping[str, Mapping[str, torch.Tensor | np.ndarray]], **notes: str) -> None:

@@ -6,13 +6,11 @@
 import hashlib
 import json
 import os
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..atomic import atomic_path
-from ..cache import cache_folder
+from ..disk import atomic_path, cache_folder
 from ..errors import ModelError
 from ..progress import SILENT, Progress
 from ..settings import DEFAULT_BACKBONE
@@ -24,8 +22,7 @@ TEXT_MODELS = ("siglip",)  # the score's weights are set for SigLIP's logits
 ALIASES = {"timm/ViT-B-16-SigLIP2": DEFAULT_BACKBONE}
 # So that a new commit to the repository changes nobody's results.
 PINNED = {DEFAULT_BACKBONE: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"}
-_WANTED = (".safetensors", ".json", ".model", ".txt")
-_WORTH_A_BAR = 2**20  # bytes
+_WANTED = ["*.safetensors", "*.json", "*.model", "*.txt"]
 
 
 @dataclass(frozen=True)
@@ -47,8 +44,11 @@ class Weights:
         return self.config.get("model_type") in TEXT_MODELS
 
     def missing_files(self) -> list[str]:
-        """Another program may have cached only the files that it needed."""
-        needed = ["*.safetensors"]
+        """Return the files that it lacks. Another program may have cached only those that it needed."""
+        if not (self.folder / CONFIG).is_file():
+            return [CONFIG]
+        indexes = [json.loads(file.read_bytes()) for file in self.folder.glob("*.safetensors.index.json")]
+        needed = ["*.safetensors", *sorted({shard for index in indexes for shard in index["weight_map"].values()})]
         if not self.is_timm:
             needed.append(PREPROCESSING)
         if self.reads_text:
@@ -59,7 +59,7 @@ class Weights:
         return [file.name for file in self.folder.glob("*.safetensors") if not is_whole(file)]
 
     def public_name(self) -> str:
-        """For a file that may be passed on. A folder's path stays on this machine, in the cache."""
+        """Return a name fit for a file that is passed on. A folder's path stays on this machine, in the cache."""
         if self.name != str(self.folder):
             return self.name
         with atomic_path(_note_of(self.revision)) as partial:
@@ -68,7 +68,7 @@ class Weights:
 
 
 def find_weights(name: str, progress: Progress, revision: str | None = None) -> Weights:
-    """`revision` is one that a classifier recorded. It is fetched if it is the hub's, and looked for if a folder's."""
+    """Return a backbone's files, fetching them if need be. `revision` is one that a classifier recorded."""
     if revision and name.startswith("./") and _note_of(revision).is_file():
         noted = os.fsdecode(_note_of(revision).read_bytes())
         name = noted if _is_folder(noted) else name
@@ -86,7 +86,7 @@ def find_weights(name: str, progress: Progress, revision: str | None = None) -> 
 
 
 def revision_in_use(name: str) -> str | None:
-    """The revision that `find_weights` would give for a `Weights.name`, if that can be told without the network."""
+    """Return the revision that `find_weights` would give for a `Weights.name`, if that is known offline."""
     if _is_folder(name):
         return _in_folder(Path(name)).revision
     if name in PINNED or Path(name).is_absolute():
@@ -96,7 +96,7 @@ def revision_in_use(name: str) -> str | None:
 
 
 def is_whole(safetensors: Path) -> bool:
-    """Whether the file is there, and as long as its header says."""
+    """Return whether the file is there, and as long as its header says."""
     try:
         with safetensors.open("rb") as file:
             size, header = os.fstat(file.fileno()).st_size, int.from_bytes(file.read(8), "little")
@@ -120,15 +120,11 @@ def _in_folder(folder: Path) -> Weights:
     return Weights(str(folder), folder, hashlib.sha256(repr(stamps).encode()).hexdigest())
 
 
-def _beside(config: str, repository: str) -> Weights:
-    return Weights(repository, Path(config).parent, revision=Path(config).parent.name)
-
-
 def _cached(repository: str, revision: str | None) -> Weights | None:
     from huggingface_hub import try_to_load_from_cache
 
     config = try_to_load_from_cache(repository, CONFIG, revision=revision)
-    return _beside(config, repository) if isinstance(config, str) else None
+    return Weights(repository, Path(config).parent, Path(config).parent.name) if isinstance(config, str) else None
 
 
 def _from_hub(name: str, revision: str | None, progress: Progress) -> Weights:
@@ -142,9 +138,8 @@ def _from_hub(name: str, revision: str | None, progress: Progress) -> Weights:
         damaged = cached.damaged_files() if cached else []
         if cached and not (damaged or cached.missing_files()):
             return cached
-        return _beside(_download(repository, revision, damaged, progress), repository)
-    except ModelError:
-        raise
+        folder = _download(repository, revision, progress, afresh=bool(damaged))
+        return Weights(repository, folder, revision=folder.name)
     except Exception as error:  # the hub client passes on the errors of whichever HTTP library it uses
         remedy = "Connect once to fetch them, and check the free disk space"
         if isinstance(error, GatedRepoError):
@@ -169,40 +164,12 @@ def _timm_repository(name: str) -> str:
     return config.hf_hub_id
 
 
-def _download(repository: str, revision: str | None, damaged: list[str], progress: Progress) -> str:
-    from huggingface_hub import HfApi, hf_hub_download
+def _download(repository: str, revision: str | None, progress: Progress, *, afresh: bool) -> Path:
+    from huggingface_hub import snapshot_download, utils
 
-    listed = (file.rfilename for file in HfApi().model_info(repository, revision=revision, timeout=30).siblings or [])
-    names = [name for name in listed if name.endswith(_WANTED) and "/" not in name]
-    if CONFIG not in names or not any(name.endswith(".safetensors") for name in names):
-        raise ModelError(f"'{repository}' has no timm or transformers model in safetensors form.")
-    # The config comes last, so that its presence means that the rest is there.
-    for name in sorted(names, key=lambda name: name == CONFIG):
-        with ExitStack() as bars:
-            relay = _relay(progress, f"Fetching {name}", bars)
-            path = hf_hub_download(
-                repository, name, revision=revision, force_download=name in damaged, tqdm_class=relay
-            )
-    return path
+    class Bar(utils.tqdm):  # the hub's own, which a caller who asked for no progress must not see
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **{**options, "disable": progress is SILENT})
 
-
-def _relay(progress: Progress, title: str, bars: ExitStack) -> Any:
-    """A tqdm class, which is what the hub client takes, that reports to `progress`."""
-    from tqdm import tqdm
-
-    class Relay(tqdm):
-        def __init__(self, *_: object, total: int | None = None, initial: int = 0, **__: object) -> None:
-            super().__init__(disable=True)
-            shown_by = progress if (total or 0) > _WORTH_A_BAR else SILENT
-            self._advance = bars.enter_context(shown_by.task(title, (total or 0) - initial, "bytes"))
-
-        def update(self, n: float | None = 1) -> None:
-            self._advance(int(n or 0))
-
-        def _ignore(self, *_: object, **__: object) -> None:
-            pass
-
-        # Without these, a Xet download opens a second bar that counts the same bytes.
-        update_transfer = set_transfer_postfix_str = _ignore
-
-    return Relay
+    patterns: dict[str, Any] = {"allow_patterns": _WANTED, "ignore_patterns": "*/*"}
+    return Path(snapshot_download(repository, revision=revision, force_download=afresh, tqdm_class=Bar, **patterns))

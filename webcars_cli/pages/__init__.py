@@ -1,1 +1,1 @@
-"""The report and review pages, and the plots."""
+"""What the report, the card and the review page share: template filters, plots and the stylesheet."""

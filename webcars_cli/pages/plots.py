@@ -14,7 +14,7 @@ KEPT, DROPPED = "#1b7f5c", "#c2412d"
 
 
 def accuracy_by_group_size(curves: Mapping[int, Mapping[int, float]]) -> bytes:
-    """`curves` holds the accuracy by per cent of planted noise, then by group size."""
+    """Plot `curves`, which holds the accuracy by per cent of planted noise and then by group size."""
     figure, (axes,) = _figure(("Pictures in a group", "Test accuracy"))
     for noise, curve in sorted(curves.items()):
         label = f"{noise}% planted noise" if noise else "as crawled"
@@ -47,7 +47,7 @@ def score_histogram(scores: np.ndarray, belongs: np.ndarray, threshold: float) -
 
 
 def precision_and_recall(scores: np.ndarray, good: np.ndarray, threshold: float) -> bytes:
-    """`good` is each picture's verdict, or else the probability that it is good."""
+    """Plot both against the threshold. `good` is each image's verdict, or its probability of being good."""
     figure, (axes,) = _figure(("Recall", "Precision"))
     order = np.argsort(-scores)
     found = np.cumsum(good[order])

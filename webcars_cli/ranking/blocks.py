@@ -1,4 +1,4 @@
-"""Arrays with a row for each picture are kept in half precision, and worked on a block at a time."""
+"""Arrays with a row for each image are kept in half precision, and worked on a block at a time."""
 
 from collections.abc import Callable, Iterator
 from typing import TypeVar
@@ -7,7 +7,7 @@ import numpy as np
 
 from ..parallel import THREADS, map_ahead
 
-Result = TypeVar("Result")
+R = TypeVar("R")
 
 _BLOCK = 2048
 
@@ -16,22 +16,22 @@ def blocks(count: int) -> list[slice]:
     return [slice(start, start + _BLOCK) for start in range(0, count, _BLOCK)]
 
 
-def map_blocks(work: Callable[[slice], Result], count: int) -> Iterator[Result]:
+def map_blocks(work: Callable[[slice], R], count: int) -> Iterator[R]:
     """Yield `work(rows)` for each block, from a thread on each core."""
     return map_ahead(work, blocks(count), 2 * THREADS) if count > _BLOCK else map(work, blocks(count))
 
 
-def widened(rows: np.ndarray) -> np.ndarray:
+def as_float32(rows: np.ndarray) -> np.ndarray:
     return rows.astype(np.float32) if rows.dtype == np.float16 else rows
 
 
 def paired_dots(vectors: np.ndarray, others: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """The product of each vector with the one row of `others` that `chosen` names for it."""
+    """Return the product of each vector with the one row of `others` that `chosen` names for it."""
     return np.concatenate(
-        [*map_blocks(lambda rows: np.vecdot(widened(vectors[rows]), others[chosen[rows]]), len(vectors))]
+        [*map_blocks(lambda rows: np.vecdot(as_float32(vectors[rows]), others[chosen[rows]]), len(vectors))]
     )
 
 
-def picked(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """One value from each row."""
+def take_per_row(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return one value from each row."""
     return matrix[np.arange(len(columns)), columns]

@@ -1,24 +1,24 @@
-"""Pictures under their categories, and the averages by category that scoring is built from."""
+"""Images under their categories, and the averages by category that scoring is built from."""
 
 from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
 
-from .blocks import blocks, paired_dots, widened
+from .blocks import as_float32, blocks, paired_dots
 
 MEDIAN_TO_SPREAD = 1.48  # a Gaussian's standard deviation over its median absolute deviation
 
 
 def rows_by_label(labels: np.ndarray) -> dict[int, np.ndarray]:
-    """The rows of each label that occurs, both in rising order."""
+    """Return the rows of each label that occurs, both in rising order."""
     order = np.argsort(labels, kind="stable")
     present, starts = np.unique(labels[order], return_index=True)
     return dict(zip(present.tolist(), np.split(order, starts[1:]), strict=True))
 
 
-class Labelled:
-    """`labels` run from 0 and leave no category empty. One photo may stand under several."""
+class Labels:
+    """Each image's category and copy group. `labels` run from 0 and leave no category empty."""
 
     def __init__(self, labels: np.ndarray, copy_groups: np.ndarray) -> None:
         self.labels = labels
@@ -32,19 +32,19 @@ class Labelled:
         return list(rows_by_label(self.labels).values())
 
     def sums(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """The weighted sum of each category's rows."""
+        """Return the weighted sum of each category's rows."""
         membership = self.membership(weights)
-        return reduce(np.add, (membership[rows].T @ widened(values[rows]) for rows in blocks(len(values))))
+        return reduce(np.add, (membership[rows].T @ as_float32(values[rows]) for rows in blocks(len(values))))
 
     def medians(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """The weighted median of each category's values."""
+        """Return the weighted median of each category's values."""
         order = np.lexsort((values, self.labels))
         cumulative = np.cumsum(weights[order], dtype=np.float64)
         ends = cumulative[np.cumsum(self.sizes) - 1]
         return values[order[np.searchsorted(cumulative, ends - np.diff(ends, prepend=0) / 2)]]
 
     def spread(self, values: np.ndarray, weights: np.ndarray) -> float:
-        """How far pictures stand from their category's median."""
+        """Return a robust deviation from the category's median: the scaled median absolute deviation."""
         deviations = np.abs(values - self.medians(values, weights)[self.labels])
         return MEDIAN_TO_SPREAD * float(np.quantile(deviations, 0.5, weights=weights, method="inverted_cdf"))
 
@@ -52,23 +52,23 @@ class Labelled:
         return sparse.csr_array((weights.astype(np.float32), (self.rows, self.labels)))
 
 
-class Closeness:
-    """The cosine of each unit vector to each category's weighted mean, with its own photo left out."""
+class CentroidSimilarity:
+    """The cosine of each unit vector to each category's weighted centroid, leaving out its own copy group."""
 
-    def __init__(self, labelled: Labelled, vectors: np.ndarray, weights: np.ndarray) -> None:
+    def __init__(self, labelled: Labels, vectors: np.ndarray, weights: np.ndarray) -> None:
         self._labelled, self._vectors = labelled, vectors
         self.totals = labelled.sums(vectors, weights)
         self._squares = np.square(self.totals).sum(axis=1)
-        photos = sparse.csr_array((np.ones(len(vectors), np.float32), (labelled.rows, labelled.copy_groups)))
-        self._shares = photos @ (photos.T @ labelled.membership(weights))  # of each total, that is the photo itself
+        groups = sparse.csr_array((np.ones(len(vectors), np.float32), (labelled.rows, labelled.copy_groups)))
+        self._shares = groups @ (groups.T @ labelled.membership(weights))  # of each total, that is its own group
 
     def to(self, asked: np.ndarray) -> np.ndarray:
-        """Each picture's, to the one category in `asked`."""
+        """Return each image's similarity to the one category that `asked` names for it."""
         shares = self._shares[self._labelled.rows, asked]
         return self._cosines(paired_dots(self._vectors, self.totals, asked), shares, asked)
 
     def to_all(self, rows: slice) -> np.ndarray:
-        dots = widened(self._vectors[rows]) @ self.totals.T
+        dots = as_float32(self._vectors[rows]) @ self.totals.T
         own = self._shares[rows].tocoo()
         left_out = self._cosines(dots[own.row, own.col], own.data, own.col)
         dots /= np.sqrt(self._squares) + 1e-9
@@ -77,5 +77,14 @@ class Closeness:
 
     def _cosines(self, dots: np.ndarray, shares: np.ndarray, categories: np.ndarray) -> np.ndarray:
         lengths = np.sqrt((self._squares[categories] - 2 * shares * dots + shares**2).clip(min=1e-9))
-        # A category of one picture has nothing left to be close to.
+        # A category of one image has nothing left to be close to.
         return ((dots - shares) / lengths).clip(-1, 1) * ((self._labelled.sizes[categories] > 1) | (shares == 0))
+
+
+def assign_folds(labels: np.ndarray, copy_groups: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
+    """Return a fold for each image. Categories are spread evenly, and a group of copies is never split."""
+    _, first, group_of = np.unique(copy_groups, return_index=True, return_inverse=True)
+    dealt = np.lexsort((rng.random(len(first)), labels[first]))
+    fold_of_group = np.empty(len(first), dtype=np.int64)
+    fold_of_group[dealt] = np.arange(len(first)) % folds
+    return fold_of_group[group_of]

@@ -6,7 +6,7 @@ from .labelled import rows_by_label
 
 
 def average_precision(good: np.ndarray, scores: np.ndarray) -> float:
-    """The mean, over the good items, of the precision among all items that score at least as high.
+    """Return the mean, over the good items, of the precision among all items that score at least as high.
 
     Ties therefore share one precision, and the input's order does not matter.
     """
@@ -16,7 +16,7 @@ def average_precision(good: np.ndarray, scores: np.ndarray) -> float:
 
 
 def precision_by_category(labels: np.ndarray, good: np.ndarray, scores: np.ndarray) -> dict[int, float]:
-    """Average precision of each category that has both good and bad items, and a score for all of them."""
+    """Return the average precision of each category that has good and bad items, all with scores."""
     return {
         category: average_precision(good[rows], scores[rows])
         for category, rows in rows_by_label(labels).items()

@@ -1,9 +1,9 @@
-"""From signals to probabilities: a picture belongs, or is one of three kinds of noise."""
+"""From signals to probabilities: an image belongs, or is one of three kinds of noise."""
 
 import numpy as np
 from scipy.special import softmax
 
-from .labelled import Labelled
+from .labelled import Labels
 from .signals import Signals
 
 BELONGS, OTHER, RELATED, UNRELATED = range(4)
@@ -15,7 +15,7 @@ KINDS = {
     RELATED: (-2.75, Signals(rival=0, indistinct=1.5, distant=0, unnamed=0.38, phrases=1.1, detector=1.4)),
     UNRELATED: (-5.8, Signals(rival=0, indistinct=0, distant=0.3, unnamed=0.8, phrases=0, detector=0)),
 }
-# A crawl's shares of each kind lean on these as on so many pictures, and a category's on the crawl's.
+# A crawl's shares of each kind lean on these as on so many images, and a category's on the crawl's.
 EXPECTED_SHARES = np.array([0.75, 0.05, 0.15, 0.05])
 CRAWL_PRIOR = 60
 CATEGORY_PRIOR = 300
@@ -23,14 +23,14 @@ _STEPS = 15
 
 
 def log_odds(signals: Signals[np.ndarray]) -> np.ndarray:
-    """(pictures, kinds), before anything is known of how common each kind is."""
+    """Return each image's log odds of each kind (images, kinds), before any prior on the kinds."""
     measured = np.stack(signals, axis=1)
     noise = [offset + measured @ np.array(weights) for offset, weights in KINDS.values()]
     return np.stack([np.zeros(len(measured)), *noise], axis=1)
 
 
-def estimate_shares(odds: np.ndarray, labelled: Labelled) -> np.ndarray:
-    """How common each kind is in each category, by expectation maximisation. This is what adapts the cut."""
+def estimate_shares(odds: np.ndarray, labelled: Labels) -> np.ndarray:
+    """Return each kind's share of each category, by expectation maximisation. This adapts the cut."""
     expected = EXPECTED_SHARES.copy()
     if labelled.categories == 1:
         expected[OTHER] = 0

@@ -1,11 +1,11 @@
-"""Evening out features, so that what tells categories apart is not drowned by what they share."""
+"""Shrunk PCA whitening, so that what tells categories apart is not drowned by what they share."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..records import Features
-from .blocks import blocks, map_blocks, widened
+from .blocks import as_float32, blocks, map_blocks
 
 SHRINKAGE = 2.0  # average variances added to every direction, so that faint ones are not blown up
 _SAMPLE = 50_000
@@ -19,16 +19,16 @@ class Whitening:
 
     def apply(self, pooled: np.ndarray) -> np.ndarray:
         whitened = np.empty(pooled.shape, np.float16)
-        turned = map_blocks(lambda rows: (widened(pooled[rows]) - self.mean) @ self.matrix, len(pooled))
+        turned = map_blocks(lambda rows: (as_float32(pooled[rows]) - self.mean) @ self.matrix, len(pooled))
         for rows, block in zip(blocks(len(pooled)), turned, strict=True):
             whitened[rows] = block / (np.linalg.norm(block, axis=1, keepdims=True) + 1e-6)
         return whitened
 
 
 def fit_whitening(features: Features) -> Whitening:
-    """Uses no labels."""
+    """Return the whitening of a sample of the features. It uses no labels."""
     sample = features[:: len(features) // _SAMPLE + 1]
-    mean = widened(sample.pooled).mean(axis=0)
+    mean = as_float32(sample.pooled).mean(axis=0)
     centred = sample.pooled - mean
     variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
     floor = SHRINKAGE * variances.sum() / min(centred.shape) + 1e-6

@@ -1,1 +1,1 @@
-"""The workspace: its database, its files, and the feature cache."""
+"""The workspace: its database, with a module for each group of tables, and its stored files."""

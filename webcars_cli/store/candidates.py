@@ -98,7 +98,7 @@ def apply_filters(
 
 
 def unfetched(db: Database, role: Role, category: str) -> list[Waiting]:
-    """The URLs whose files were damaged, then those still to fetch, then those worth another try."""
+    """Return the URLs whose files were damaged, then those still to fetch, then those worth another try."""
     rows = db.execute(
         """select id, origin, failure from candidates
         where role = ? and category = ?
@@ -110,7 +110,7 @@ def unfetched(db: Database, role: Role, category: str) -> list[Waiting]:
 
 
 def stamps(db: Database, role: Role) -> dict[tuple[str, str], str]:
-    """By (category, origin), the size and time that each stored file had when it was imported."""
+    """Return the size and time that each stored file had when it was imported, by (category, origin)."""
     rows = db.execute(
         "select category, origin, stamp from candidates where +role = ? and stamp not null and sha256 not null", [role]
     )
@@ -120,11 +120,11 @@ def stamps(db: Database, role: Role) -> dict[tuple[str, str], str]:
 def record_outcome(
     db: Database, role: Role, category: str, origin: str, outcome: StoredImage | Rejected, stamp: str | None = None
 ) -> None:
-    """Call it in a transaction."""
+    """Record the image that an origin gave, or why it gave none. Call it in a transaction."""
     this_candidate, key = "role = ? and category = ? and origin = ?", (role, category, origin)
     if isinstance(outcome, Rejected):
         detail = str(outcome).encode(errors="replace").decode()
-        # A picture that was stored once stays, even if its origin has gone since.
+        # An image that was stored once stays, even if its origin has gone since.
         db.conn.execute(
             f"""update candidates
             set failure = ?, failure_detail = ?, retryable = ?, shorter_side = coalesce(?, shorter_side)
@@ -135,7 +135,7 @@ def record_outcome(
     info = outcome.info
     db.conn.execute(
         "insert into images values (?, ?, ?, ?, ?, ?, ?, ?) on conflict do nothing",
-        (outcome.sha256, outcome.path, info.width, info.height, info.plain, info.glance, info.flat, outcome.size),
+        (outcome.sha256, outcome.path, info.width, info.height, info.plain, info.quick_hash, info.flat, outcome.size),
     )
     db.conn.execute(
         f"""update candidates
@@ -158,8 +158,8 @@ def has_stored(db: Database, role: Role) -> bool:
     return bool(db.execute("select 1 from candidates where role = ? and sha256 not null limit 1", [role]).fetchone())
 
 
-def pictures(db: Database, role: Role) -> list[tuple[str, str, str]]:
-    """Each distinct (category, sha256, stored path), in an order that does not depend on the input's."""
+def stored_images(db: Database, role: Role) -> list[tuple[str, str, str]]:
+    """Return each distinct (category, sha256, stored path), in an order that does not depend on the input's."""
     return db.execute(
         """select distinct category, sha256, path from candidates join images using (sha256)
         where role = ? order by category, sha256""",
@@ -168,5 +168,5 @@ def pictures(db: Database, role: Role) -> list[tuple[str, str, str]]:
 
 
 def negative_files(db: Database) -> dict[str, str]:
-    """The stored path of each of the user's negatives, by sha256."""
-    return {sha256: path for _, sha256, path in pictures(db, Role.NEGATIVE)}
+    """Return the stored path of each of the user's negatives, by sha256."""
+    return {sha256: path for _, sha256, path in stored_images(db, Role.NEGATIVE)}

@@ -1,4 +1,4 @@
-"""Each training picture's group of copies, and whether it is excluded."""
+"""Each training image's group of copies, and whether it is excluded."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -8,25 +8,32 @@ from sqlite_utils import Database
 from ..choices import Role
 from ..reasons import Reason
 from .runs import revise
-from .tallies import IS_PLACEHOLDER
 
-Row = tuple[str, str, str | None, str | None]  # sha256, its group's leader, why it is excluded, what it copies there
+# Bytes that many URLs lead to, or a few if the image is mostly one colour, are an "image removed" notice.
+IS_PLACEHOLDER = """(
+    select count(distinct origin) >= iif(images.flat, 4, 10) from candidates same
+    where same.sha256 = images.sha256 and instr(origin, '://')
+)"""
+
+CopyRow = tuple[
+    str, str, str | None, str | None
+]  # sha256, its group's leader, why it is excluded, what it copies there
 
 
 class Hashed(NamedTuple):
     sha256: str
     node: int  # shared by twins
-    void: str | None  # `blank` or `placeholder`
+    no_content: str | None  # `blank` or `placeholder`
 
 
 def in_group(copy_group: str | None) -> tuple[str, list[str]]:
-    """A condition on `sha256`, and its values, for the files of one photo, or with None for all files."""
+    """Return an SQL condition on `sha256` and its values: for one copy group, or with None for all files."""
     members = "select ?1 union select sha256 from copies where copy_group = ?1 and copy_group != sha256"
     return (f"sha256 in ({members})", [copy_group]) if copy_group else ("true", [])
 
 
 def hashed(db: Database, role: Role) -> list[Hashed]:
-    """The best picture first: the largest, and then the least compressed."""
+    """Return the role's fingerprinted images, the best first: the largest, and then the least compressed."""
     rows = db.execute(
         f"""select sha256, coalesce(twin_of, id),
             case when not length(keys) then '{Reason.BLANK}'
@@ -39,8 +46,8 @@ def hashed(db: Database, role: Role) -> list[Hashed]:
     return list(map(Hashed._make, rows))
 
 
-def learnt_nodes(db: Database) -> set[int]:
-    """Those of the pictures that the model was trained on."""
+def trained_nodes(db: Database) -> set[int]:
+    """Return the nodes of the images that the model was trained on."""
     rows = db.execute(
         """select coalesce(twin_of, id) from fingerprints
         where sha256 in (select sha256 from scores where used_as not null)"""
@@ -48,7 +55,7 @@ def learnt_nodes(db: Database) -> set[int]:
     return {node for (node,) in rows}
 
 
-def save_copies(db: Database, rows: Iterable[Row]) -> None:
+def save_copies(db: Database, rows: Iterable[CopyRow]) -> None:
     """Write only what differs, so that training is out of date only if something does."""
     before = {row[0]: row for row in db.execute("select * from copies")}
     changed = sorted(row for row in rows if before.pop(row[0], None) != row)
@@ -64,7 +71,7 @@ def save_copies(db: Database, rows: Iterable[Row]) -> None:
             revise(db, "copies")
 
 
-def count_fates(db: Database) -> list[tuple[str, int]]:
+def count_outcomes(db: Database) -> list[tuple[str, int]]:
     return db.execute(
         "select coalesce(excluded, iif(sha256 = copy_group, 'original', ?)), count(*) from copies group by 1",
         [Reason.COPY],

@@ -1,4 +1,4 @@
-"""Pictures stored under their hash."""
+"""Images stored under their hash."""
 
 import hashlib
 import os
@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from ..atomic import atomic_path
+from ..disk import atomic_path
 from ..errors import DamagedError
-from ..records import PictureInfo
+from ..records import ImageInfo
 
-Result = TypeVar("Result")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,22 +19,22 @@ class StoredImage:
     sha256: str
     path: str  # relative to the workspace
     size: int  # bytes
-    info: PictureInfo
+    info: ImageInfo
 
 
 def stored_bytes(root: Path, relative: str) -> bytes:
-    """A stored file's content, checked against the hash that names it."""
+    """Return a stored file's content, checked against the hash that names it."""
     if (data := bytes_with_hash(f"{root}/{relative}", relative.rpartition("/")[2].partition(".")[0])) is None:
         raise DamagedError(f"The stored picture {relative} is damaged or gone. Import or crawl it again.")
     return data
 
 
-def read_stored(root: Path, read: Callable[[bytes], Result], relative: str) -> Result:
+def read_stored(root: Path, read: Callable[[bytes], R], relative: str) -> R:
     return read(stored_bytes(root, relative))
 
 
 def bytes_with_hash(path: str, sha256: str) -> bytes | None:
-    """The file's content, or None if it is gone or holds something else."""
+    """Return the file's content, or None if it is gone or holds something else."""
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - pathlib costs as much as reading a small file
             data = file.readall()
@@ -50,7 +50,7 @@ def file_size(path: str) -> int | None:
         return None
 
 
-def store_image(root: Path, data: bytes, info: PictureInfo) -> StoredImage:
+def store_image(root: Path, data: bytes, info: ImageInfo) -> StoredImage:
     sha256 = hashlib.sha256(data).hexdigest()
     relative = f"images/{sha256[:2]}/{sha256}.{info.extension}"
     if bytes_with_hash(f"{root}/{relative}", sha256) is None:

@@ -1,4 +1,4 @@
-"""The fingerprints of training and test pictures, and the pairs of copies found among them."""
+"""The fingerprints of training and test images, and the pairs of copies found among them."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from sqlite_utils import Database
 
 
 def unhashed(db: Database) -> list[tuple[str, str]]:
-    """(sha256, stored path) of those that need a fingerprint, in an order that does not depend on the input's."""
+    """Return (sha256, stored path) of each image that needs a fingerprint, in the order of their hashes."""
     return db.execute(
         """select sha256, path from images where sha256 not in (select sha256 from fingerprints)
             and exists (select 1 from candidates c where c.sha256 = images.sha256 and role != 'negative')
@@ -16,7 +16,7 @@ def unhashed(db: Database) -> list[tuple[str, str]]:
 
 
 def save(db: Database, sha256: str, content_pixels: int, file_bytes: int, keys: bytes, frames: bytes) -> None:
-    """Call it in a transaction."""
+    """Store an image's fingerprint. Call it in a transaction."""
     added = db.conn.execute(
         "insert into fingerprints (sha256, content_pixels, file_bytes, keys) values (?, ?, ?, ?)",
         (sha256, content_pixels, file_bytes, keys),
@@ -29,12 +29,12 @@ def first_unmatched(db: Database) -> int | None:
 
 
 def searched_keys(db: Database) -> Iterator[tuple[int, bytes]]:
-    """(id, keys) of each picture that is neither blank nor known to be another's twin."""
+    """Yield (id, keys) of each image that is neither blank nor known to be another's twin."""
     return db.execute("select id, keys from fingerprints where length(keys) and twin_of is null order by id")
 
 
 def save_twins(db: Database, twins: Iterable[tuple[int, int]]) -> None:
-    """Take (an id, that of the earlier picture that stands for it)."""
+    """Record pairs of an id and that of the earlier, near-identical image that stands for it."""
     with db.atomic():
         db.conn.executemany("update fingerprints set twin_of = ?2 where id = ?1", twins)
 
@@ -45,7 +45,7 @@ def frames_of(db: Database, ids: list[int]) -> dict[int, bytes]:
 
 
 def frames_after(db: Database, after: int, at_once: int) -> Iterator[list[tuple[int, bytes]]]:
-    """Blocks of (id, frames). Each is a query of its own, so that the caller can write between them."""
+    """Yield blocks of (id, frames). Each is a query of its own, so that the caller can write between them."""
     query = "select id, pixels from frames where id > ? order by id limit ?"
     while block := db.execute(query, [after, at_once]).fetchall():
         yield block
@@ -63,5 +63,5 @@ def save_pairs(db: Database, pairs: Iterable[tuple[int, int]], matched_through: 
 
 
 def pairs(db: Database) -> Iterator[tuple[int, int]]:
-    """Of nodes. A picture's node is its id, or its twin's."""
+    """Yield the pairs of nodes that are copies. An image's node is its fingerprint's id, or its twin's."""
     return db.execute("select earlier, later from copy_pairs")

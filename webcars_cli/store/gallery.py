@@ -1,4 +1,4 @@
-"""The pictures that the report and review pages show: one for each photo under each category."""
+"""The images that the report and review pages show: a card for each copy group under each category."""
 
 import json
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from .copies import in_group
 _IS_SHOWN = "duplicate_of is null"
 _CARDS = """select candidate_id, v.category, c.category, sha256, score, belongs, decided_by, reason, suggested_category,
     rank, coalesce(page_url, origin) from verdicts v cross join candidates c on id = candidate_id"""
-# A fixed shuffle of the ids: pictures arrive by category and search rank, and an audit must follow neither.
+# A fixed shuffle of the ids: images arrive by category and search rank, and an audit must follow neither.
 _MIXED = "((candidate_id * 1103515245 + 12345) % 2147483647)"
 _SHUFFLED = f"(({_MIXED} * {_MIXED} + candidate_id) % 2147483629)"
 
@@ -37,8 +37,8 @@ def cards(db: Database, ids: list[int]) -> list[Card]:
     return [by_id[number] for number in ids if number in by_id]
 
 
-def card_of_photo(db: Database, category: str, group: str) -> Card | None:
-    """The one shown for a photo that stands under `category`, or was offered for it."""
+def card_of_group(db: Database, category: str, group: str) -> Card | None:
+    """Return the card shown for a copy group that stands under `category`, or was offered for it."""
     among, values = in_group(group)
     row = db.execute(
         f"""{_CARDS} where candidate_id in (select id from candidates where {among})
@@ -49,7 +49,7 @@ def card_of_photo(db: Database, category: str, group: str) -> Card | None:
 
 
 def cards_of_file(db: Database, sha256: str) -> list[Card]:
-    """Those kept first."""
+    """Return a file's card in each category, those that are kept first."""
     return list(map(Card._make, db.execute(f"{_CARDS} where sha256 = ? order by reason not null, id", [sha256])))
 
 
@@ -58,19 +58,19 @@ def in_category(db: Database, category: str) -> list[Card]:
 
 
 def every_score(db: Database) -> Iterator[tuple[int, str, float]]:
-    """(id, category, score)."""
+    """Yield (id, category, score) for every card."""
     return db.execute(f"select candidate_id, category, score from verdicts where {_IS_SHOWN}")
 
 
 def count_shown(db: Database) -> tuple[int, int]:
-    """All the pictures that an audit draws from, and those of them that are kept."""
+    """Return how many images an audit draws from, and how many of them are kept."""
     return db.execute(f"select count(*), count(*) - count(reason) from verdicts where {_IS_SHOWN}").fetchone()
 
 
 def review_queue(
     db: Database, view: str, category: str | None, threshold: float, after: tuple[float, int], count: int
 ) -> list[tuple[float, int]]:
-    """(place, id), the nearest to the cut first. `view` is `doubtful`, `kept`, `dropped` or `marked`."""
+    """Return (place, id), the nearest to the cut first. `view` is `doubtful`, `kept`, `dropped` or `marked`."""
     wanted = {
         "doubtful": "decided_by = 'model'",
         "kept": "belongs",
@@ -106,7 +106,7 @@ def copy_group(db: Database, sha256: str) -> str:
 
 
 def copies_side_by_side(db: Database, count: int) -> list[tuple[str, str, str, str]]:
-    """(category, sha256, reason, what it copies), for some pictures whose bytes differ from their original's."""
+    """Return (category, sha256, reason, what it copies) for some copies whose bytes differ."""
     return db.execute(
         """select v.category, sha256, reason, duplicate_of from verdicts v cross join candidates on id = candidate_id
         where duplicate_of not null and duplicate_of != sha256 group by sha256 order by sha256 limit ?""",
@@ -115,7 +115,7 @@ def copies_side_by_side(db: Database, count: int) -> list[tuple[str, str, str, s
 
 
 def confusions(db: Database, count: int) -> list[tuple[str, str, int, list[str]]]:
-    """(category, where its dropped pictures probably belong, how many, some of them), the commonest first."""
+    """Return (category, its dropped images' likely home, how many, some hashes), the commonest first."""
     rows = db.execute(
         f"""select v.category, suggested_category, count(*), json_group_array(sha256)
         from verdicts v cross join candidates on id = candidate_id where suggested_category not null and {_IS_SHOWN}

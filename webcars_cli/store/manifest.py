@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlite_utils import Database
 
 from ..choices import Role
-from .scores import Photo
+from .scores import CopyGroup
 
 
 class Ranked(NamedTuple):
@@ -24,23 +24,30 @@ class Ranked(NamedTuple):
     belongs: bool
 
 
-def fates(db: Database) -> dict[tuple[str, str], Counter[str]]:
-    """By (role, category), how many rows are `kept` and how many have each reason."""
+def outcomes(db: Database) -> dict[tuple[str, str], Counter[str]]:
+    """Return how many rows are `kept` and how many have each reason, by (role, category)."""
     counted: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     # In two halves, because an index answers the first, which is most rows once there are verdicts.
-    for role, category, fate, count in db.execute(
+    for role, category, outcome, count in db.execute(
         """select 'train', category, coalesce(reason, 'kept'), count(*) from verdicts group by category, reason
         union all
         select role, category, reason, count(*)
         from uncut where +id not in (select candidate_id from verdicts) group by +role, 2, 3"""
     ):
-        counted[role, category][fate] += count
+        counted[role, category][outcome] += count
     return counted
 
 
-def training_fates(db: Database) -> Counter[str]:
-    """`fates` of the training rows, over all categories."""
-    return sum((counts for (role, _), counts in fates(db).items() if role == Role.TRAIN), Counter[str]())
+def training_outcomes(db: Database) -> Counter[str]:
+    """Return the `outcomes` of the training rows, summed over all categories."""
+    return sum((counts for (role, _), counts in outcomes(db).items() if role == Role.TRAIN), Counter[str]())
+
+
+def reasons_not_stored(db: Database) -> set[str]:
+    rows = db.execute(
+        "select distinct coalesce(failure, 'pending') from candidates where role = 'train' and sha256 is null"
+    )
+    return {reason for (reason,) in rows}
 
 
 def ranked(db: Database) -> Iterator[Ranked]:
@@ -53,8 +60,8 @@ def ranked(db: Database) -> Iterator[Ranked]:
     return map(Ranked._make, rows)
 
 
-def kept_photos(db: Database, each_at_most: int) -> list[Photo]:
-    """The first of each category by hash, which is a random sample."""
+def kept_groups(db: Database, each_at_most: int) -> list[CopyGroup]:
+    """Return each category's first kept copy groups by hash, which are a random sample."""
     rows = db.execute(
         """select category, copy_group, path, null from (
             select v.category, sha256 as own, row_number() over (partition by v.category order by sha256) as place
@@ -63,11 +70,11 @@ def kept_photos(db: Database, each_at_most: int) -> list[Photo]:
         where place <= ? order by 1, 2""",
         [each_at_most],
     )
-    return list(map(Photo._make, rows))
+    return list(map(CopyGroup._make, rows))
 
 
 def kept_rows(db: Database) -> Iterator[dict[str, Any]]:
-    """`clean_manifest`, with whether each file can be exported as it is, its size, and its node among the copies."""
+    """Yield `clean_manifest`, with whether each file can be exported as it is, its size, and its node."""
     return db.query(
         """select clean_manifest.*, plain, min(width, height) as shorter_side, coalesce(twin_of, id) as node
         from clean_manifest join images using (sha256) join fingerprints using (sha256) order by category, rank"""
@@ -75,7 +82,7 @@ def kept_rows(db: Database) -> Iterator[dict[str, Any]]:
 
 
 def count_moved(db: Database, left_out: list[str]) -> dict[str, int]:
-    """The kept pictures that stand under another category than they were offered for, by who moved them."""
+    """Return the kept images that stand under another category than they were offered for, by who moved them."""
     rows = db.execute(
         """select decided_by, count(*) from verdicts v cross join candidates c on id = candidate_id
         where reason is null and v.category != c.category and v.category not in (select value from json_each(?))

@@ -8,14 +8,14 @@ from sqlite_utils import Database
 from ..choices import Purpose
 from ..records import Mark
 from .copies import in_group
-from .gallery import Card, card_of_photo, copy_group
+from .gallery import Card, card_of_group, copy_group
 
 _WORDS = {True: "good", False: "bad", None: "unsure"}
 
 
 class NewMark(NamedTuple):
     purpose: Purpose
-    category: str  # the one that the picture was offered for
+    category: str  # the one that the image was offered for
     sha256: str
     good: bool | None  # None if unsure
     moved_to: str | None = None
@@ -23,20 +23,20 @@ class NewMark(NamedTuple):
 
 
 def review_mark(card: Card, good: bool | None, moved_to: str | None = None) -> NewMark:
-    """For a verdict on a picture under the category that it stands in now, or a move from there."""
+    """Return the mark for a verdict on an image under its present category, or for a move from there."""
     home = moved_to or (card.category if good else None)
     there = None if home == card.offered_for else home
     return NewMark(Purpose.REVIEW, card.offered_for, card.sha256, not there if home else good, there)
 
 
 def add_marks(db: Database, marks: Iterable[NewMark]) -> None:
-    """As one action, which is undone as one."""
+    """Record the marks as one action, which is undone as one."""
     with db.atomic():
         action = db.execute("select coalesce(max(id), 0) + 1 from marks").fetchone()[0]
         is_audited = _first_audit_mark(db) is not None
         for purpose, name, sha256, good, moved_to, made_at in marks:
             is_audited |= purpose is Purpose.AUDIT
-            card = card_of_photo(db, name, copy_group(db, sha256)) if is_audited and purpose is Purpose.REVIEW else None
+            card = card_of_group(db, name, copy_group(db, sha256)) if is_audited and purpose is Purpose.REVIEW else None
             was_kept = card and card.category == name and card.reason is None
             db.conn.execute(
                 """insert into marks (action, purpose, category, sha256, verdict, moved_to, was_kept, made_at)
@@ -46,7 +46,7 @@ def add_marks(db: Database, marks: Iterable[NewMark]) -> None:
 
 
 def reviewed_since_audit(db: Database) -> dict[tuple[str, str], bool]:
-    """By (category, group of copies), whether a photo was kept until it was first reviewed after the audit began."""
+    """Return whether each (category, copy group) was kept until its first review since the audit began."""
     rows = db.execute(
         """select category, coalesce(copy_group, sha256), was_kept from marks left join copies using (sha256)
         where was_kept not null and id > ? order by id desc""",
@@ -67,7 +67,7 @@ def undo_last(db: Database, purpose: Purpose) -> list[tuple[str, str]]:
 
 
 def current_marks(db: Database, purpose: Purpose, copy_group: str | None = None) -> dict[tuple[str, str], Mark]:
-    """The latest mark on each photo, by (category, its group of copies)."""
+    """Return the latest mark by (category, copy group)."""
     among, values = in_group(copy_group)
     rows = db.execute(
         f"""select category, coalesce(copy_group, sha256), id, verdict, moved_to
@@ -86,7 +86,7 @@ def count_marks(db: Database, purpose: Purpose) -> int:
 
 
 def mark_rows(db: Database) -> Iterator[dict[str, Any]]:
-    """The latest mark on each file, in the order made."""
+    """Yield the latest mark on each file, in the order made."""
     return db.query(
         """select category, verdict, moved_to, purpose, sha256, max(id) as latest, made_at, coalesce((
             select min(origin) from candidates c where c.sha256 = m.sha256 and c.category = m.category

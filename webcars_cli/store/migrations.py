@@ -7,8 +7,8 @@ from sqlite_utils import Database, Migrations
 migrations = Migrations("webcars")
 
 
-@migrations()
-def first_format(db: Database) -> None:
+@migrations(name="marks_and_revisions")  # as the workspaces of 0.1.0 record it
+def format_1(db: Database) -> None:
     db.executescript("""
         create table preferences (name text primary key, value text not null);
 
@@ -32,6 +32,7 @@ def first_format(db: Database) -> None:
             cursor text,
             hits_before_cursor integer not null,
             exhausted integer not null,
+            taken_on_page integer not null default 0,
             primary key (source, endpoint, category, role, query)
         );
 
@@ -40,7 +41,9 @@ def first_format(db: Database) -> None:
             path text not null,
             width integer not null,
             height integer not null,
-            plain integer not null
+            plain integer not null,
+            glance blob,
+            flat integer not null default 0
         ) without rowid;
 
         create table candidates (
@@ -58,24 +61,40 @@ def first_format(db: Database) -> None:
             failure text,
             failure_detail text,
             retryable integer not null default 0,
+            shorter_side integer,
+            stamp text,
             unique (role, category, origin)
         );
         create index candidates_by_image on candidates (sha256, role);
 
         create table fingerprints (
-            sha256 text primary key references images,
-            fingerprint blob not null
+            id integer primary key,
+            sha256 text not null unique references images,
+            content_pixels integer not null,
+            file_bytes integer not null,
+            keys blob not null,
+            twin_of integer references fingerprints,
+            matched integer not null default 0
+        );
+        create index unmatched on fingerprints (id) where not matched;
+        create table frames (id integer primary key references fingerprints, pixels blob not null);
+        create table copy_pairs (earlier integer, later integer, primary key (earlier, later)) without rowid;
+
+        create table reference_sets (
+            path text primary key,
+            complete integer not null,
+            index_file text,
+            edition text,
+            pictures integer not null default 0,
+            checked_through integer not null default 0
         );
 
-        create table reference_sets (path text primary key, complete integer not null);
-
-        create table reference_pictures (
-            reference text not null references reference_sets,
+        create table reference_matches (
+            reference text not null references reference_sets on delete cascade,
+            id integer not null references fingerprints,
             name text not null,
-            stamp text not null,
-            fingerprint blob,
-            primary key (reference, name)
-        );
+            primary key (reference, id)
+        ) without rowid;
 
         create table copies (
             sha256 text primary key references images,
@@ -120,77 +139,6 @@ def first_format(db: Database) -> None:
             average_precision real not null
         );
 
-        create view manifest as
-        select
-            coalesce(v.category, c.category) as category,
-            c.role, c.origin, i.path, c.sha256,
-            c.source, c.query, c.search_rank, c.page_url, c.license, c.author,
-            v.score, v.class_score, v.rank, v.belongs, v.decided_by, v.duplicate_of,
-            v.candidate_id is not null and v.reason is null as kept,
-            case
-                when v.candidate_id is not null then v.reason
-                when c.sha256 is null then coalesce(c.failure, 'pending')
-                when c.role = 'train' then 'unscored'
-                else c.role
-            end as reason,
-            v.suggested_category
-        from candidates c
-        left join images i on i.sha256 = c.sha256
-        left join verdicts v on v.candidate_id = c.id;
-
-        create view clean_manifest as select * from manifest where kept;
-    """)
-
-
-@migrations()
-def crawl_filters(db: Database) -> None:
-    db.executescript("""
-        alter table images add column glance blob;
-        alter table images add column flat integer not null default 0;
-        alter table candidates add column shorter_side integer;
-        alter table candidates add column stamp text;
-        alter table searches add column taken_on_page integer not null default 0;
-    """)
-
-
-@migrations()
-def frames_and_reference_indexes(db: Database) -> None:
-    # The old hashes are of another recipe. The next dedupe hashes the store, and reads each reference, again.
-    db.executescript("""
-        drop table fingerprints;
-        drop table reference_pictures;
-
-        create table fingerprints (
-            id integer primary key,
-            sha256 text not null unique references images,
-            content_pixels integer not null,
-            file_bytes integer not null,
-            keys blob not null,
-            twin_of integer references fingerprints,
-            matched integer not null default 0
-        );
-        create index unmatched on fingerprints (id) where not matched;
-        create table frames (id integer primary key references fingerprints, pixels blob not null);
-        create table copy_pairs (earlier integer, later integer, primary key (earlier, later)) without rowid;
-
-        alter table reference_sets add column index_file text;
-        alter table reference_sets add column edition text;
-        alter table reference_sets add column pictures integer not null default 0;
-        alter table reference_sets add column checked_through integer not null default 0;
-        update reference_sets set complete = 0;
-
-        create table reference_matches (
-            reference text not null references reference_sets on delete cascade,
-            id integer not null references fingerprints,
-            name text not null,
-            primary key (reference, id)
-        ) without rowid;
-    """)
-
-
-@migrations()
-def marks_and_revisions(db: Database) -> None:
-    db.executescript("""
         create table marks (
             id integer primary key autoincrement,
             action integer not null,
@@ -272,8 +220,8 @@ def damage_and_corrections(db: Database) -> None:
             end as reason
         from candidates c;
 
-        drop view clean_manifest;
-        drop view manifest;
+        drop view if exists clean_manifest;
+        drop view if exists manifest;
         create view manifest as
         select
             coalesce(v.category, c.category) as category,
@@ -331,22 +279,22 @@ def inputs_and_remembered_settings(db: Database) -> None:
     if "dedupe" in runs:
         then = runs["dedupe"][1]
         inputs["dedupe"] = {
-            "pictures": then.get("train"),
-            "test set": then.get("test"),
-            "references": then.get("references"),
+            "pictures": then["train"],
+            "test set": then["test"],
+            "references": then["references"],
         }
     if "train" in runs:
-        then = runs["train"][1].get("revisions", {})
+        then = runs["train"][1]["revisions"]
         inputs["train"] = {
-            "pictures": then.get("train"),
-            **{"negatives": then.get("negative"), "descriptions": then.get("categories")},
-            **{"copies": then.get("copies"), "marks": then.get("marks"), "settings": settings["train"]},
-            **{"weights": runs["train"][2].get("revision"), "scoring code": 1},
+            "pictures": then["train"],
+            **{"negatives": then["negative"], "descriptions": then["categories"]},
+            **{"copies": then["copies"], "marks": then["marks"], "settings": settings["train"]},
+            **{"weights": runs["train"][2]["revision"], "scoring code": 1},
         }
     if "verdicts from" in noted:
         model, _, then = json.loads(noted["verdicts from"])
         cut = {"model": model, "copies": then["copies"], "marks": int(noted["marks ranked"])}
-        inputs["rerank"] = {"pictures": then.get("train"), **cut, "settings": settings["rerank"]}
+        inputs["rerank"] = {"pictures": then["train"], **cut, "settings": settings["rerank"]}
         audited_at = db.execute("select coalesce(max(made_at), '') from marks where purpose = 'audit'").fetchone()[0]
         if "report map" in runs and runs["report map"][0] > runs["rerank"][0] and runs["report map"][3] >= audited_at:
             inputs["report map"] = {"verdicts": inputs["rerank"], "audit": 0}

@@ -15,7 +15,7 @@ class Reference:
     path: str
     pictures: int
     complete: bool
-    index_file: str | None = None  # pass it on, and it serves in place of the pictures
+    index_file: str | None = None  # pass it on, and it serves in place of the images
 
 
 class Checked(NamedTuple):
@@ -25,11 +25,11 @@ class Checked(NamedTuple):
 
 def list_references(db: Database) -> list[Reference]:
     rows = db.execute("select path, pictures, complete, index_file from reference_sets order by path")
-    return [Reference(path, pictures, bool(complete), file) for path, pictures, complete, file in rows]
+    return [Reference(path, images, bool(complete), file) for path, images, complete, file in rows]
 
 
 def described(db: Database) -> list[str]:
-    """For pages that may be passed on, so without this machine's paths."""
+    """Return each reference's name and size for pages that may be passed on, so without its path."""
     return [f"{Path(known.path).name} ({known.pictures:,} pictures)" for known in list_references(db)]
 
 
@@ -53,7 +53,7 @@ def checked(db: Database, path: str) -> Checked:
 
 
 def save_matches(db: Database, path: str, matches: Iterable[tuple[int, str]], after: int, now: Checked) -> None:
-    """Take (fingerprint id, the reference's name for it) for the pictures from `after` up to `now.through`."""
+    """Record (fingerprint id, the reference's name for it) for the images from `after` to `now.through`."""
     with db.atomic():
         db.execute("delete from reference_matches where reference = ? and id > ?", [path, after])
         db.conn.executemany("insert into reference_matches values (?, ?, ?)", ((path, *match) for match in matches))
@@ -62,7 +62,7 @@ def save_matches(db: Database, path: str, matches: Iterable[tuple[int, str]], af
 
 
 def matched_nodes(db: Database) -> dict[int, str]:
-    """The reference's name for each picture found in one."""
+    """Return the reference's name for each image found in one."""
     rows = db.execute(
         """select coalesce(twin_of, id), name from reference_matches join fingerprints using (id)
         order by reference desc, name desc"""

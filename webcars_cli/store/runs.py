@@ -24,7 +24,7 @@ class Run:
 
     @property
     def result(self) -> dict[str, Any]:
-        """Parsed only when asked for, since it can be large."""
+        """Return the result, parsed only now since it can be large."""
         return json.loads(self._result)
 
 
@@ -40,7 +40,7 @@ def record_run(db: Database, stage: str, settings: object, result: object, input
 def record_precisions(
     db: Database, run_id: int, basis: str, precisions: list[tuple[str | None, dict[str, float]]]
 ) -> None:
-    """`precisions` pairs each category, or None for the mean, with its figure for each ranking."""
+    """Record each category's average precision by ranking. The category None holds the mean."""
     db.conn.executemany(
         "insert into map_results values (?, ?, ?, ?, ?)",
         [(run_id, basis, name, category, value) for category, row in precisions for name, value in row.items()],
@@ -61,13 +61,13 @@ def require_training(db: Database) -> Run:
 
 
 def results_by_settings(db: Database, stage: str) -> dict[str, dict[str, Any]]:
-    """Every result of a stage, by the JSON of its settings."""
+    """Return every result of a stage, by the JSON of its settings."""
     rows = db.execute("select settings, result from runs where stage = ? order by id", [stage])
     return {settings: json.loads(result) for settings, result in rows}
 
 
 def revision(db: Database, subject: str) -> int:
-    """A counter that rises whenever its subject changes."""
+    """Return a counter that rises whenever its subject changes."""
     return db.execute("select number from revisions where subject = ?", [str(subject)]).fetchone()[0]
 
 

@@ -12,7 +12,7 @@ from .candidates import list_categories
 from .runs import last_run, revision
 
 
-class Photo(NamedTuple):
+class CopyGroup(NamedTuple):
     """A group of copies under one category, represented by its leader's file."""
 
     category: str
@@ -21,26 +21,26 @@ class Photo(NamedTuple):
     excluded: str | None
 
 
-def training_photos(db: Database) -> list[Photo]:
-    """In an order that does not depend on the input's."""
+def training_groups(db: Database) -> list[CopyGroup]:
+    """Return every copy group under each of its categories, in an order that does not depend on the input's."""
     rows = db.execute(
         """select distinct category, copy_group, path, excluded
         from copies cross join candidates using (sha256) cross join images on images.sha256 = copy_group
         where role = 'train' order by category, copy_group"""
     )
-    return [Photo(intern(category), *row) for category, *row in rows]
+    return [CopyGroup(intern(category), *row) for category, *row in rows]
 
 
-def label_photos(db: Database, photos: list[Photo]) -> tuple[list[Category], list[int]]:
-    """The categories that hold any of the photos, and each photo's place in that list."""
-    held = {photo.category for photo in photos}
+def label_groups(db: Database, groups: list[CopyGroup]) -> tuple[list[Category], list[int]]:
+    """Return the categories that hold any of the groups, and each group's place in that list."""
+    held = {group.category for group in groups}
     categories = [category for category in list_categories(db) if category.name in held]
     places = {category.name: place for place, category in enumerate(categories)}
-    return categories, [places[photo.category] for photo in photos]
+    return categories, [places[group.category] for group in groups]
 
 
-def replace_scores(db: Database, run_id: int, scored: Iterable[tuple[Photo, Score, str | None]]) -> None:
-    """Give each photo's score, and how training used it, to all its copies in that category."""
+def replace_scores(db: Database, run_id: int, scored: Iterable[tuple[CopyGroup, Score, str | None]]) -> None:
+    """Give each copy group's score, and how training used it, to all its members in that category."""
     copies: dict[tuple[str, str], list[str]] = {}
     for category, copy_group, sha256 in db.execute(
         """select distinct category, copy_group, sha256 from copies cross join candidates using (sha256)
@@ -52,9 +52,9 @@ def replace_scores(db: Database, run_id: int, scored: Iterable[tuple[Photo, Scor
         db.conn.executemany(
             "insert into scores values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
-                (photo.category, sha256, run_id, *score, used_as)
-                for photo, score, used_as in scored
-                for sha256 in copies.get((photo.category, photo.sha256), [photo.sha256])
+                (group.category, sha256, run_id, *score, used_as)
+                for group, score, used_as in scored
+                for sha256 in copies.get((group.category, group.sha256), [group.sha256])
             ),
         )
 
@@ -70,7 +70,7 @@ def count_unscored(db: Database) -> int:
 
 
 def mined_negatives(db: Database, at_most: int) -> list[tuple[str, str]]:
-    """(sha256, stored path) of the photos that training took for negatives, less any that belong somewhere."""
+    """Return (sha256, stored path) of the groups that training took for negatives, less any that belong."""
     return db.execute(
         """select distinct copy_group, path
         from scores cross join copies using (sha256) cross join images on images.sha256 = copy_group

@@ -16,7 +16,7 @@ _COLUMNS = "category, score, class_score, belongs, decided_by, duplicate_of, rea
 
 
 def entries(db: Database, copy_group: str | None = None) -> list[Entry]:
-    """All of them, or those of one photo."""
+    """Return every scored training candidate, or those of one copy group."""
     among, values = in_group(copy_group)
     marks = current_marks(db, Purpose.REVIEW, copy_group)
     rows = db.execute(
@@ -27,13 +27,13 @@ def entries(db: Database, copy_group: str | None = None) -> list[Entry]:
         where +role = 'train' and {among} order by candidates.sha256""",
         values,
     )
-    facts = cache(Facts)  # most pictures share theirs with many others
+    facts = cache(Facts)  # most images share theirs with many others
     return [
         Entry(
             number, intern(name), origin, sha256, group or sha256, pixels, excluded, excluded_as,
-            Score._make(judged), facts(license, side), marks.get((name, group or sha256)),
+            Score._make(scored), facts(license, side), marks.get((name, group or sha256)),
         )
-        for number, name, origin, sha256, group, pixels, excluded, excluded_as, license, side, *judged in rows
+        for number, name, origin, sha256, group, pixels, excluded, excluded_as, license, side, *scored in rows
     ]  # fmt: skip
 
 
@@ -48,15 +48,15 @@ def replace_verdicts(db: Database, run_id: int, verdicts: Iterable[Verdict]) -> 
 
 
 def amend_verdicts(db: Database, verdicts: Iterable[Verdict]) -> None:
-    """Change some at once. Their ranks wait for the next rerank."""
+    """Change some verdicts at once. Their ranks wait for the next rerank."""
     query = f"update verdicts set ({_COLUMNS}) = (?, ?, ?, ?, ?, ?, ?, ?) where candidate_id = ?"
     db.conn.executemany(query, map(_cells, verdicts))
 
 
 def _cells(verdict: Verdict) -> tuple[object, ...]:
-    entry, judged = verdict.entry, verdict.entry.judged
-    suggested = None if verdict.belongs else judged.suggested
+    entry, scored = verdict.entry, verdict.entry.scored
+    suggested = None if verdict.belongs else scored.suggested
     return (
-        *(entry.category, judged.score, judged.class_score, verdict.belongs, "user" if verdict.by_user else "model"),
+        *(entry.category, scored.score, scored.class_score, verdict.belongs, "user" if verdict.by_user else "model"),
         *(verdict.duplicate_of, verdict.reason and verdict.reason.value, suggested, entry.candidate_id),
     )

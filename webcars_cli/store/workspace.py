@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from sqlite_utils import Database
 
-from ..atomic import disk_error, writing_in
+from ..disk import disk_error, writing_in
 from ..errors import NotReadyError, WorkspaceError
 from .migrations import migrations
 
@@ -118,7 +118,7 @@ def _prepare(db: Database, root: Path) -> None:
     db.execute("pragma cache_size = -65536")  # KiB; rows are keyed by hashes, so writes land all over the file
     db.execute("pragma busy_timeout = 60000")  # the review page saves marks while a command is writing
     known = {migration.name for migration in migrations.pending(Database(memory=True, execute_plugins=False))}
-    if any(migration.name not in known for migration in migrations.applied(db)):
+    if any(latest.name not in known for latest in migrations.applied(db)[-1:]):
         raise WorkspaceError(f"{root} was written by a newer webcars. Upgrade to open it.")
     if migrations.pending(db):
         with _writer_lock(root):

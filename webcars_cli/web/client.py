@@ -140,7 +140,7 @@ class WebClient:
 
 
 def describe(reply: Reply) -> str:
-    """The status, and what an API said about it, unless that is a web page."""
+    """Return the status, and what an API said about it, unless that is a web page."""
     said = " ".join(reply.body[:2000].decode(errors="replace").split())
     return f"HTTP {reply.status}" + (f": {said}" if said.startswith("{") else "")
 

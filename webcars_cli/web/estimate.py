@@ -15,7 +15,7 @@ LINK_BYTES_PER_SECOND = 12_500_000
 
 
 def estimate(offers: Sequence[tuple[str, str]], settings: WebSettings) -> Plan:
-    """`offers` pairs each category with a URL."""
+    """Return a rough plan for `offers`, which pairs each category with a URL."""
     by_pace = Counter(pace_of(url, settings) for _, url in offers)
     size = sum(
         count * (THUMBNAIL_BYTES if pace is WIKIMEDIA_MEDIA else ORIGINAL_BYTES) for pace, count in by_pace.items()

@@ -37,7 +37,7 @@ def download_pace(host: str, settings: WebSettings) -> Pace:
 
 
 def pace_of(url: str, settings: WebSettings) -> Pace:
-    """For planning: far quicker than parsing the URL, which may yet prove bad."""
+    """Return a URL's pace for planning. This is far quicker than parsing the URL, which may yet prove bad."""
     found = _HOST.match(url)
     return download_pace(found[1].lower() if found else "", settings)
 
@@ -70,7 +70,7 @@ class Lane:
 
 
 def retry_after(header: str | None) -> float | None:
-    """The seconds that a `Retry-After` header asks for, given as a number or a date."""
+    """Return the seconds that a `Retry-After` header asks for, given as a number or a date."""
     if header is None:
         return None
     try:

@@ -1,6 +1,6 @@
 """Which transport carries a request: the user's proxy, or a direct connection that may be barred from private hosts."""
 
-import sys
+import os
 from functools import partial
 from urllib.request import getproxies, proxy_bypass
 
@@ -9,15 +9,14 @@ import httpx
 from httpx_aiohttp import AiohttpTransport
 
 from ..errors import InputError
+from ..settings import OPEN_FILES
 from .addresses import PublicOnlyResolver, refuse_private_literal
 
-_SOCKETS = 8192
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")  # a proxy's is not ours
 
 
 class Routes:
     def __init__(self) -> None:
-        _allow_many_sockets()
         self._proxies = getproxies()
         self._certificates = httpx.create_ssl_context()
         self._transports: dict[tuple[str | None, bool], AiohttpTransport] = {}
@@ -41,19 +40,16 @@ class Routes:
 
     def _session(self, guarded: bool) -> aiohttp.ClientSession:
         resolver = PublicOnlyResolver() if guarded else aiohttp.ThreadedResolver()
-        # Idle connections close soon: a crawl meets more hosts than a process may have sockets.
-        connector = aiohttp.TCPConnector(ssl=self._certificates, resolver=resolver, limit=0, keepalive_timeout=2)
+        connector = aiohttp.TCPConnector(
+            ssl=self._certificates, resolver=resolver, limit=0, keepalive_timeout=_keepalive()
+        )
         return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar(), max_field_size=2**16)
 
 
-def _allow_many_sockets() -> None:
-    """A process starts with room for as few as 256 open files."""
-    if sys.platform != "win32":
-        import resource
-
-        usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= usual < _SOCKETS:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (_SOCKETS if most < 0 else min(_SOCKETS, most), most))
+def _keepalive() -> float:
+    """Return the seconds that an idle connection stays open. A crawl meets more hosts than it may have sockets."""
+    limit = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else -1
+    return 2 * min(limit / OPEN_FILES, 1) if limit > 0 else 2
 
 
 def _parsed(proxy: str) -> httpx.Proxy:

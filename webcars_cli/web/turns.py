@@ -32,7 +32,7 @@ class Turns:
             self._offer(host)
 
     def after(self, done: Iterable[Host]) -> Iterator[tuple[Host, str]]:
-        """The downloads to start, now that one has ended on each of `done`."""
+        """Yield the downloads to start, now that one has ended on each of `done`."""
         for host in done:
             host.active -= 1
             self._free += 1

@@ -1,0 +1,67 @@
+"""What 0.1.0 stored opens whole. `make_format_fixture.py` wrote the archive with that release's code."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+from fetch_weights import SMALL_BACKBONE
+from helpers import draw_folders, exported, follow_next, query, write
+
+import webcars_cli as api
+from webcars_cli.errors import InputError
+
+
+@pytest.fixture
+def released(tmp_path):
+    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
+        archive.extractall(tmp_path / "released", filter="data")
+    return tmp_path / "released"
+
+
+def results(released):
+    return json.loads((released / "results.json").read_text())
+
+
+def test_a_workspace_opens_with_its_manifest_marks_and_settings_and_only_its_export_to_redo(released, tmp_path):
+    workspace = released / "workspace"
+    assert api.status(workspace).settings == {
+        **{"train": {"backbone": SMALL_BACKBONE, "seed": 3}, "rerank": {"top": 6}, "export": {"resize": 32}, "run": {}}
+    }
+    assert follow_next(workspace) == ["webcars export"]
+    assert [row for row in exported(workspace / "clean") if "/" in row["origin"]] == []
+    assert query(workspace, "select * from map_results") == results(released)["map_results"]
+    assert query(workspace, "select * from manifest") == results(released)["manifest"]
+    assert api.export_marks(workspace, tmp_path / "marks.csv").file.read_text() == (released / "marks.csv").read_text()
+
+
+def test_a_workspace_carries_on_to_the_same_verdicts(released):
+    workspace = released / "workspace"
+    assert api.import_marks(workspace, released / "marks.csv").unmatched == 0
+    api.train(workspace)
+    follow_next(workspace)
+    for now, then in zip(query(workspace, "select * from manifest"), results(released)["manifest"], strict=True):
+        assert (now["category"], now["belongs"], now["duplicate_of"]) == (
+            then["category"],
+            then["belongs"],
+            then["duplicate_of"],
+        )
+
+
+def test_an_export_edited_before_the_upgrade_is_not_overwritten(released):
+    write(released / "workspace" / "clean" / "README.md", "Mine.")
+    with pytest.raises(InputError, match=r"edited: README\.md\)"):
+        api.export_clean(released / "workspace")
+
+
+def test_a_classifier_file_gives_the_same_probabilities(released, tmp_path):
+    picture = draw_folders(tmp_path, {"car": 8, "house": 8}) / "house" / "0-1.jpg"
+    guesses = api.load_classifier(next(released.glob("workspace/models/*.safetensors"))).predict(picture).top
+    assert {guess.category: guess.probability for guess in guesses} == pytest.approx(
+        results(released)["guesses"], abs=0.01
+    )
+
+
+def test_a_reference_index_finds_its_picture(released, workspace, tmp_path):
+    api.import_pictures(workspace, draw_folders(tmp_path / "in", {"car": 8, "house": 8}))
+    assert api.dedupe(workspace, released / "known.webcars-index").in_reference == 1

@@ -1,0 +1,116 @@
+"""The result of a crawl or an import: what each category holds, and what failed."""
+
+import json
+from dataclasses import dataclass, field
+
+from sqlite_utils import Database
+
+from ..choices import Role
+from ..imaging.probe import count_distinct
+from ..privacy import public_address, without_credentials
+from ..reasons import Reason
+from ..records import Plan
+from ..store import candidates
+from ..store.copies import IS_PLACEHOLDER
+from ..store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    count: int
+    example: str
+
+
+def count_rows(db: Database, role: Role, category: str) -> tuple[int, int, int]:
+    """Return the number of candidates, of distinct stored files, and of downloads still worth trying."""
+    return db.execute(
+        """select count(*), count(distinct sha256),
+            count(*) filter (where sha256 is null and (failure is null or retryable))
+        from candidates where role = ? and category = ?""",
+        [role, category],
+    ).fetchone()
+
+
+def quick_hashes(db: Database, role: Role, category: str, *, judged_only: bool) -> list[bytes]:
+    """Return the pHash of each file that is no placeholder and passes `use_filters`, in the order offered."""
+    rows = db.execute(
+        f"""select glance from images join (
+            select sha256, min(id) as first from candidates cross join images using (sha256)
+            where role = ? and category = ? and (not ? or id in (select candidate_id from verdicts))
+                and refusal(license, min(width, height)) is null
+            group by sha256
+        ) using (sha256) where not {IS_PLACEHOLDER} order by first""",
+        [role, category, judged_only],
+    )
+    return [quick_hash for (quick_hash,) in rows]
+
+
+def count_kept(db: Database, category: str) -> int:
+    query = "select count(*) from verdicts where category = ? and (reason is null or reason = ?)"
+    return db.execute(query, [category, Reason.BEYOND_TOP]).fetchone()[0]
+
+
+def failures(db: Database, role: Role, categories: list[str]) -> list[Failure]:
+    rows = db.execute(
+        """select failure, count(*), min(origin), failure_detail from candidates
+        where role = ? and category in (select value from json_each(?)) and failure is not null
+        group by failure order by count(*) desc""",
+        [role, json.dumps(categories)],
+    )
+    return [
+        Failure(reason, count, public_address(origin) + (f": {without_credentials(detail)}" if detail else ""))
+        for reason, count, origin, detail in rows
+    ]
+
+
+@dataclass(frozen=True)
+class CategoryCount:
+    """What a category holds."""
+
+    category: str
+    offered: int
+    stored: int  # distinct files
+    waiting: int  # not yet fetched, or worth another try
+    usable: int | None  # of a crawl: the files less blanks, placeholders and plain copies
+    short: int
+
+
+@dataclass(frozen=True)
+class CollectResult:
+    """Its counts and failures cover all that the categories hold, not only what was added."""
+
+    role: Role
+    added: int
+    categories: list[CategoryCount]
+    failures: list[Failure]
+    wanted: int | None = None
+    unfiled: int = 0  # images passed over because no category folder holds them
+    plan: Plan | None = None  # of a crawl that only searched
+    notes: list[str] = field(default_factory=list)
+
+
+def count_usable(db: Database, role: Role, category: str, *, judged_only: bool = False) -> int:
+    return count_distinct(quick_hashes(db, role, category, judged_only=judged_only))
+
+
+def summarise(
+    workspace: Workspace, role: Role, names: list[str], stored_before: int, targets: dict[str, int] | None = None
+) -> CollectResult:
+    db = workspace.db
+
+    def tally(name: str) -> CategoryCount:
+        usable = count_usable(db, role, name) if targets else None
+        short = max(targets[name] - (usable or 0), 0) if targets else 0
+        offered, stored, waiting = count_rows(db, role, name)
+        return CategoryCount(name, offered, stored, 0 if targets and not short else waiting, usable, short)
+
+    added = candidates.count_stored(db, role) - stored_before
+    return CollectResult(role, added, list(map(tally, names)), failures(db, role, names))
+
+
+def why_empty(intake: CollectResult) -> str | None:
+    if any(tally.stored or (intake.plan and tally.waiting) for tally in intake.categories):
+        return None
+    causes = [f"{failure.count:,} {failure.reason}, such as {failure.example}" for failure in intake.failures]
+    return f"No picture was stored: {'; '.join(causes) or 'the search found nothing. Check the spelling'}."

@@ -1,0 +1,106 @@
+"""From scores and marks to verdicts: the order of each category, what is kept, and why the rest is not."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ..choices import RankBy
+from ..filters import refusal
+from ..ranking import CONFIDENT
+from ..reasons import NO_CONTENT, Reason
+from ..records import Entry, Score, Verdict
+from ..settings import RerankSettings
+
+
+class _Group(NamedTuple):
+    """The members of one copy group in one category."""
+
+    copies: list[Entry]  # the best first, of those that pass the filters
+    marked: bool | None  # good or bad, by the user
+    belongs: bool
+
+    @property
+    def standing(self) -> int:
+        """Return 1 if the user kept it, -1 if they dropped it, and else 0. This outranks any score."""
+        return 0 if self.marked is None else 1 if self.marked else -1
+
+
+def decide(entries: Sequence[Entry], settings: RerankSettings) -> list[Verdict]:
+    if settings.move_misfiled:
+        entries = _move_misfiled(entries, settings.threshold)
+    members: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    for entry in map(_moved_by_user, entries):
+        members[entry.category][entry.copy_group].append(entry)
+    by_category = [[_group(copies, settings) for copies in groups.values()] for groups in members.values()]
+    best_fits: dict[str, _Group] = {}
+    for group in (group for groups in by_category for group in groups if group.belongs):
+        if (rival := best_fits.setdefault(leader := group.copies[0].copy_group, group)) is not group:
+            best_fits[leader] = max(group, rival, key=lambda group: _fit(group, settings))
+    return [verdict for groups in by_category for verdict in _cut(groups, best_fits, settings)]
+
+
+def _move_misfiled(entries: Sequence[Entry], threshold: float) -> list[Entry]:
+    offered = {(entry.category, entry.copy_group) for entry in entries}
+
+    def refiled(entry: Entry) -> Entry:
+        scored = entry.scored
+        misfiled = scored.score < threshold and scored.suggested_score >= max(CONFIDENT, threshold)
+        is_marked = entry.mark is not None and entry.mark.good is not None
+        if is_marked or not misfiled or scored.suggested is None or (scored.suggested, entry.copy_group) in offered:
+            return entry
+        return _moved(entry, scored.suggested, scored.suggested_score)
+
+    return [refiled(entry) for entry in entries]
+
+
+def _moved_by_user(entry: Entry) -> Entry:
+    if entry.mark is None or entry.mark.moved_to is None:
+        return entry
+    return _moved(entry, entry.mark.moved_to, 1.0)._replace(mark=entry.mark._replace(good=True))
+
+
+def _moved(entry: Entry, category: str, score: float) -> Entry:
+    class_score = entry.scored.suggested_class_score if category == entry.scored.suggested else 0.0
+    return entry._replace(category=category, scored=Score(score, class_score, entry.scored.drop_reason, None, 0.0, 0.0))
+
+
+def _group(copies: list[Entry], settings: RerankSettings) -> _Group:
+    if len(copies) > 1:
+        copies.sort(key=lambda entry: (entry.sha256 != entry.copy_group, -entry.pixels, entry.sha256, entry.origin))
+        copies.sort(key=lambda entry: refusal(entry.facts, settings) is not None)
+    marks = [entry.mark for entry in copies if entry.mark]
+    marked = max(marks, key=lambda mark: mark.id).good if marks else None
+    by_score = copies[0].scored.score >= settings.threshold and copies[0].excluded not in NO_CONTENT
+    return _Group(copies, marked, by_score if marked is None else marked)
+
+
+def _fit(group: _Group, settings: RerankSettings) -> tuple[bool, int, float, float, str]:
+    first = group.copies[0]
+    passes = refusal(first.facts, settings) is None
+    return passes, group.standing, first.scored.score, first.scored.class_score, first.category
+
+
+def _cut(groups: list[_Group], best_fits: dict[str, _Group], settings: RerankSettings) -> Iterator[Verdict]:
+    def order(group: _Group) -> tuple[int, float, float, str]:
+        scored = group.copies[0].scored
+        first = scored.score if settings.rank_by is RankBy.SCORE else scored.class_score
+        return -group.standing, -first, -scored.class_score, group.copies[0].copy_group
+
+    rank = kept = 0
+    for copies, marked, belongs in sorted(groups, key=order):
+        original = (best_fits[copies[0].copy_group].copies if belongs else copies)[0]
+        for entry in copies:
+            duplicate_of = entry.excluded_as or (None if entry is original else original.sha256)
+            if entry.excluded and not (entry.excluded in NO_CONTENT and marked):
+                reason: Reason | None = Reason(entry.excluded)
+            elif refused := refusal(entry.facts, settings):
+                reason = refused
+            elif not belongs:
+                reason = Reason(entry.scored.drop_reason) if marked is None else Reason.REJECTED
+            elif entry is not original:
+                reason = Reason.COPY
+            else:
+                kept += 1
+                reason = Reason.BEYOND_TOP if settings.top and kept > settings.top else None
+            rank += 1
+            yield Verdict(entry, rank, belongs, reason, duplicate_of, by_user=marked is not None)

@@ -1,0 +1,111 @@
+"""Marks out to a CSV file, and in from one or from an export that was weeded by hand."""
+
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from sqlite_utils import Database
+
+from ..choices import Purpose
+from ..disk import atomic_path
+from ..errors import InputError
+from ..imaging.decode import named_as_image
+from ..privacy import public_address
+from ..progress import SILENT, Progress
+from ..readers.tables import known_spelling
+from ..readers.verdicts import match_images, read_truth
+from ..store import candidates, gallery, marks
+from ..store.marks import NewMark
+from ..store.workspace import Location, open_workspace
+from ..writers.csv_file import writing_csv
+from ..writers.folder_names import folder_names
+from ..writers.output_folder import changes_in, is_written
+from .rerank import is_current, last_cut, recut, refresh
+
+COLUMNS = ("category", "origin", "verdict", "moved_to", "purpose", "sha256", "made_at")
+
+
+@dataclass(frozen=True)
+class MarksFile:
+    file: Path
+    marks: int
+    unmatched: int | None = None  # of an import: rows that name no stored image
+
+
+def export_marks(workspace: Location, file: Location) -> MarksFile:
+    """Write the latest review and audit mark on each image. Only an earlier file of marks is replaced."""
+    file = Path(file).expanduser()
+    if file.exists() and file.stat().st_size and not file.read_bytes().startswith(",".join(COLUMNS).encode()):
+        raise InputError(f"{file} exists and is not a file of marks. Nothing was touched. Give another name.")
+    with open_workspace(workspace, write=False) as opened:
+        rows = list(marks.mark_rows(opened.db))
+    with atomic_path(file) as partial, writing_csv(partial, COLUMNS) as write:
+        for row in rows:
+            write({**row, "origin": public_address(row["origin"])})
+    return MarksFile(file, len(rows))
+
+
+def import_marks(workspace: Location, file: Location, *, audit: bool = False, progress: Progress = SILENT) -> MarksFile:
+    """Take a table's verdicts as marks. A row with no `purpose` is for the audit if `audit`, else for review.
+
+    Given an export's folder, take the images deleted from it as drops, and those moved within it as moves.
+    """
+    file = Path(file).expanduser()
+    if audit and file.is_dir():
+        raise InputError("Weeding an export is no random sample. Leave out --audit.")
+    with open_workspace(workspace) as opened:
+        db = opened.db
+        given, unmatched = _from_export(db, file) if file.is_dir() else _from_table(db, file, audit)
+        with db.atomic():
+            marks.add_marks(db, new := _changed_marks(db, given))
+            if not (can_refresh := is_current(opened)):
+                cut = last_cut(db)
+                for group in {gallery.copy_group(db, mark.sha256) for mark in new}:
+                    recut(db, group, cut)
+        if can_refresh:
+            refresh(opened, progress)
+    return MarksFile(file, len(given), unmatched)
+
+
+def _from_table(db: Database, file: Path, audit: bool) -> tuple[list[NewMark], int]:
+    """Return the marks, and how many rows match no image."""
+    judgements, names = read_truth(file), {category.name for category in candidates.list_categories(db)}
+    found = []
+    for image, judgement in match_images(judgements, candidates.stored_origins(db), names, file):
+        moved_to = judgement.moved_to and known_spelling(judgement.moved_to, names)
+        if moved_to and moved_to not in names:
+            raise InputError(f"{file} moves a picture to '{moved_to}', which is not a category here.")
+        purpose = judgement.purpose or (Purpose.AUDIT if audit else Purpose.REVIEW)
+        found.append(NewMark(purpose, image.category, image.sha256, judgement.good, moved_to, judgement.made_at))
+    return found, len(judgements) - len(found)
+
+
+def _from_export(db: Database, folder: Path) -> tuple[list[NewMark], int]:
+    names = {place: name for name, place in folder_names(c.name for c in candidates.list_categories(db)).items()}
+    if not is_written(folder):
+        raise InputError(f"{folder} is not an export. --import takes a table of verdicts, or an export's folder.")
+    changes, found, unmatched = changes_in(folder), [], 0
+    for path in map(PurePosixPath, filter(named_as_image, changes.deleted)):
+        sha256, place, new_place = (
+            path.stem,
+            path.parent.name,
+            PurePosixPath(changes.moved.get(str(path), "")).parent.name,
+        )
+        cards = gallery.cards_of_file(db, sha256)
+        card = next((card for card in cards if names.get(place) in (card.category, card.offered_for, None)), None)
+        if card is None:
+            unmatched += 1
+        elif new_place != place:  # or it only changed its split
+            found.append(marks.review_mark(card, False, names.get(new_place)))
+    return found, unmatched
+
+
+def _changed_marks(db: Database, given: list[NewMark]) -> list[NewMark]:
+    """Return the marks that change something, so that the same file again leaves no stage stale."""
+    current = {purpose: marks.current_marks(db, purpose) for purpose in Purpose}
+    keys = [(mark.purpose, (mark.category, gallery.copy_group(db, mark.sha256))) for mark in given]
+    changed = {
+        (purpose, group)
+        for (purpose, group), last in dict(zip(keys, given, strict=True)).items()
+        if not (mark := current[purpose].get(group)) or (mark.good, mark.moved_to) != (last.good, last.moved_to)
+    }
+    return [mark for key, mark in zip(keys, given, strict=True) if key in changed]

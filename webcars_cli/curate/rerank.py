@@ -1,0 +1,158 @@
+"""Ranking and cutting each category into the manifest."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import fmean
+from typing import TypeVar
+
+from sqlite_utils import Database
+
+from ..choices import Purpose, Stage
+from ..duplicates import dedupe_if_stale
+from ..errors import NotReadyError
+from ..progress import SILENT, Progress
+from ..records import Verdict
+from ..settings import RerankSettings
+from ..state import freshness
+from ..state.damage import repairing, restore
+from ..state.remembered import as_flags, recall, remembering
+from ..store import candidates, scores, verdicts
+from ..store.marks import current_marks
+from ..store.references import Reference, list_references
+from ..store.runs import last_run, record_run, require_training
+from ..store.workspace import Location, Workspace, open_workspace
+from .cut import decide
+
+R = TypeVar("R")
+
+TOO_SMALL = 8  # copy groups: fewer say little about what is typical of a category
+_REFRESHED_UNASKED = {"marks", "licences", "settings"}  # the user has asked for these changes already
+
+
+@dataclass(frozen=True)
+class CategoryCut:
+    category: str
+    pictures: int
+    kept: int
+    junk_share: float | None  # estimated from the scores, whatever the threshold
+    dropped: dict[str, int]
+    flags: list[str]
+
+
+@dataclass(frozen=True)
+class RerankResult:
+    pictures: int
+    kept: int
+    moved: int
+    junk_share: float
+    dropped: dict[str, int]
+    categories: list[CategoryCut]
+    references: list[Reference]
+
+
+def rerank(workspace: Location, settings: RerankSettings | None = None, *, progress: Progress = SILENT) -> RerankResult:
+    """Turn the latest scores into verdicts. Nothing is retrained, so trying another cut is quick.
+
+    With no `settings`, those that the workspace remembers.
+    """
+    with open_workspace(workspace) as opened:
+        settings = settings or RerankSettings(**recall(opened, Stage.RERANK))
+        with remembering(opened, Stage.RERANK, as_flags(settings)):
+            return _rerank(opened, settings, progress)
+
+
+def last_cut(db: Database) -> RerankSettings:
+    """Return the settings behind the manifest as it stands."""
+    cut = last_run(db, Stage.RERANK)
+    return RerankSettings(**cut.settings if cut else {})
+
+
+def recut(db: Database, copy_group: str, settings: RerankSettings) -> None:
+    """Bring one copy group's verdicts into line with its marks. Ranks and `--top` wait for the next rerank."""
+    verdicts.amend_verdicts(db, decide(verdicts.entries(db, copy_group), replace(settings, top=None)))
+
+
+def is_current(workspace: Workspace) -> bool:
+    """Return whether the verdicts take in every image, the latest copies and the latest model."""
+    changed = freshness.changes(workspace, Stage.DEDUPE) + freshness.changes(workspace, Stage.RERANK)
+    return set(changed) <= _REFRESHED_UNASKED
+
+
+def require_current(workspace: Workspace) -> None:
+    require_training(workspace.db)
+    if not is_current(workspace):
+        first = "`webcars train`, then " if scores.count_unscored(workspace.db) else ""
+        raise NotReadyError(f"The manifest is not up to date. Run {first}`webcars rerank`.")
+
+
+def refresh(workspace: Workspace, progress: Progress) -> None:
+    """Rerank if marks, licences or filters have changed."""
+    require_current(workspace)
+    if freshness.changes(workspace, Stage.RERANK):
+        rerank(workspace.root, progress=progress)
+
+
+def on_current_verdicts(workspace: Workspace, work: Callable[[], R], progress: Progress) -> R:
+    """Do `work` on a manifest that is up to date, and holds no image whose file `work` finds damaged."""
+    refresh(workspace, progress)
+    return repairing(workspace, work, after_loss=partial(rerank, workspace.root, progress=progress))
+
+
+def _rerank(workspace: Workspace, settings: RerankSettings, progress: Progress) -> RerankResult:
+    db = workspace.db
+    flags = require_training(db).result["flags"]
+    restore(workspace)
+    if unscored := scores.count_unscored(db):
+        raise NotReadyError(f"{unscored:,} pictures were added since training. Run `webcars train` first.")
+    dedupe_if_stale(workspace, progress)
+    inputs = freshness.inputs(workspace, Stage.RERANK)
+    if not (entries := verdicts.entries(db)):
+        raise NotReadyError("Every stored picture is damaged or gone. Restore images/, or crawl or import again.")
+    decided = decide(entries, settings)
+
+    by_category: dict[str, list[Verdict]] = defaultdict(list)
+    for verdict in decided:
+        by_category[verdict.entry.category].append(verdict)
+    offered_for = {entry.candidate_id: entry.category for entry in entries}
+    dropped = _reasons(decided)
+    result = RerankResult(
+        pictures=len(decided),
+        kept=len(decided) - sum(dropped.values()),
+        moved=sum(v.entry.category != offered_for[v.entry.candidate_id] for v in decided),
+        junk_share=1 - fmean(entry.scored.score for entry in entries),
+        dropped=dropped,
+        categories=[
+            _summarise(category.name, by_category[category.name], flags.get(category.name, []))
+            for category in candidates.list_categories(db)
+        ],
+        references=list_references(db),
+    )
+    with db.atomic():
+        verdicts.replace_verdicts(db, record_run(db, Stage.RERANK, settings, result, inputs), decided)
+        if freshness.changes(workspace, Stage.RERANK):  # the review page took marks meanwhile
+            marks = current_marks(db, Purpose.REVIEW)
+            for group in {e.copy_group for e in entries if e.mark != marks.get((e.category, e.copy_group))}:
+                recut(db, group, settings)
+    return result
+
+
+def _reasons(decided: list[Verdict]) -> dict[str, int]:
+    return dict(Counter(verdict.reason.value for verdict in decided if verdict.reason).most_common())
+
+
+def _summarise(category: str, decided: list[Verdict], warnings: list[str]) -> CategoryCut:
+    if not decided:
+        return CategoryCut(category, 0, 0, None, {}, ["no pictures"])
+    dropped = _reasons(decided)
+    kept = len(decided) - sum(dropped.values())
+    junk_share = 1 - fmean(verdict.entry.scored.score for verdict in decided)
+    flags = list(warnings)
+    if len({verdict.entry.copy_group for verdict in decided}) < TOO_SMALL:
+        flags.append("too small to judge")
+    if junk_share > 0.5:
+        flags.append("mostly junk")
+    if not kept:
+        flags.append("nothing kept")
+    return CategoryCut(category, len(decided), kept, junk_share, dropped, flags)

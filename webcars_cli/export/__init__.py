@@ -1,0 +1,1 @@
+"""Writing the data set: `export`."""

@@ -1,0 +1,41 @@
+"""Refusing to replace an export that the user has changed by hand."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path, PurePosixPath
+
+from ..errors import InputError
+from ..imaging.decode import named_as_image
+from ..writers.output_folder import Changes
+
+
+def refusing_edits(folder: Path, homes: Mapping[str, str], folders: Iterable[str]) -> Callable[[Changes], None]:
+    """Return a check that raises if a new export would undo the user's work.
+
+    `homes` gives the category folder of each image in the new export, by hash. `folders` are all there could be.
+    """
+    known = set(folders)
+
+    def comes_back(name: str) -> bool:
+        path = PurePosixPath(name)
+        return path.stem in homes and (path.parent.name == homes[path.stem] or path.parent.name not in known)
+
+    def check(changes: Changes) -> None:
+        deleted = list(filter(comes_back, changes.deleted))
+        found = {
+            "edited": changes.edited,
+            "deleted or moved": deleted,
+            "added, which webcars did not export": [n for n in changes.added if "/" in n and named_as_image(n)],
+        }
+        if listed := "; ".join(f"{what}: {_some(names)}" for what, names in found.items() if names):
+            as_marks = f"`webcars review --import {folder}` takes deleted pictures as drops, and moved ones as moves. "
+            raise InputError(
+                f"{folder} has changed since it was exported ({listed}). Nothing was touched. "
+                f"{as_marks if deleted else ''}"
+                "Another --out leaves it as it is, and --force overwrites your changes but keeps files that you added."
+            )
+
+    return check
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(sorted(names)[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")

@@ -1,0 +1,1 @@
+"""The commands that span stages: `run`, `status` and `demo`."""

@@ -1,0 +1,108 @@
+"""Every stage in one go. A stage's module loads only if it has work to do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import webcars_cli as api
+
+from ..choices import RUN, Role, Stage
+from ..duplicates import dedupe_if_stale
+from ..errors import InputError
+from ..privacy import without_credentials
+from ..progress import SILENT, Progress
+from ..readers.categories import Names, as_list
+from ..readers.local import holds_images
+from ..records import Category
+from ..settings import CrawlSettings, ExportSettings, RerankSettings, TrainSettings, WebSettings
+from ..state.export_target import export_target
+from ..state.freshness import changes
+from ..state.remembered import Flags, as_flags, remember, remembered_settings, remembering
+from ..store.workspace import Location, open_workspace
+from ..writers.output_folder import refuse_foreign_folder
+
+if TYPE_CHECKING:
+    from ..collect.result import CollectResult
+    from ..curate.rerank import RerankResult
+    from ..export.export_clean import ExportResult
+    from ..report.map import MapReport
+    from ..training.train import TrainResult
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """A stage that had nothing left to do is None."""
+
+    intake: list[CollectResult]
+    train: TrainResult | None
+    rerank: RerankResult | None
+    export: ExportResult | None
+    map: MapReport | None
+
+
+def run(
+    workspace: Location,
+    inputs: Names,
+    crawling: CrawlSettings | None = None,
+    training: TrainSettings | None = None,
+    cutting: RerankSettings | None = None,
+    exporting: ExportSettings | None = None,
+    *,
+    out: Location | None = None,
+    truth: Location | None = None,
+    reset: bool = False,
+    force: bool = False,
+    progress: Progress = SILENT,
+) -> RunResult:
+    """Crawl or import, train, rerank, export and report, skipping whatever is already done.
+
+    Folders, and tables with a `path` or `url` column, are imported. Other inputs are crawled.
+    What is None is as the workspace remembers it, or with `reset` as by default.
+    """
+    saved = {command: {} if reset else flags for command, flags in remembered_settings(workspace).items()}
+    crawling = crawling or CrawlSettings.from_flags(saved[RUN])
+    training = training or TrainSettings(**saved[Stage.TRAIN])
+    cutting = replace(cutting or RerankSettings(**saved[Stage.RERANK]), **crawling.filters)
+    target = export_target(workspace, out, exporting, saved[Stage.EXPORT])
+    verdicts = Path(truth).expanduser().resolve() if truth else saved[RUN].get("truth")
+    refuse_foreign_folder(target.folder)  # now, not after hours of work
+    if crawling.search_only or crawling.role is not Role.TRAIN:
+        raise InputError("--search-only and --negatives leave nothing to train on. Use them with `webcars crawl`.")
+    intake = _collect(workspace, inputs, crawling.filtered_as(cutting), progress)
+
+    trained = reranked = exported = reported = None
+    with open_workspace(workspace) as opened:
+        remember(opened, RUN, own := _own_flags(crawling, saved[RUN].get("truth")))
+        with remembering(opened, Stage.EXPORT, target.flags):
+            with remembering(opened, Stage.RERANK, as_flags(cutting)):
+                with remembering(opened, Stage.TRAIN, as_flags(training)):
+                    dedupe_if_stale(opened, progress)
+                    if changes(opened, Stage.TRAIN):
+                        trained = api.train(workspace, training, progress=progress)
+                if changes(opened, Stage.RERANK):
+                    reranked = api.rerank(workspace, progress=progress)
+            if force or changes(opened, Stage.EXPORT):
+                exported = api.export_clean(workspace, force=force, progress=progress)
+        if truth or changes(opened, Stage.MAP):
+            reported = api.report_map(workspace, verdicts, device=training.device, progress=progress)
+        if truth:
+            remember(opened, RUN, {**own, "truth": verdicts})
+    return RunResult(intake, trained, reranked, exported, reported)
+
+
+def _own_flags(crawling: CrawlSettings, truth: str | None) -> Flags:
+    """Return `run`'s own flags to remember: not the filters, which are the cut's, nor any credentials."""
+    endpoints = [without_credentials(endpoint) for endpoint in crawling.endpoint or ()]
+    flags = as_flags(replace(crawling, endpoint=endpoints, licenses=None, web=WebSettings()))
+    return flags | as_flags(replace(crawling.web, min_size=None)) | ({"truth": truth} if truth else {})
+
+
+def _collect(workspace: Location, inputs: Names, crawling: CrawlSettings, progress: Progress) -> list[CollectResult]:
+    given = as_list(inputs)
+    local = [item for item in given if not isinstance(item, Category) and holds_images(Path(item))]
+    intake = [api.import_pictures(workspace, path, web=crawling.web, progress=progress) for path in local]
+    if len(local) < len(given) or not given:
+        intake.append(api.crawl(workspace, [item for item in given if item not in local], crawling, progress=progress))
+    return intake

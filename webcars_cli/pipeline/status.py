@@ -1,0 +1,71 @@
+"""Where a workspace stands, and what to run next."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..choices import Role, Stage
+from ..state.freshness import stale_stages
+from ..state.remembered import Flags, remembered_settings
+from ..store import candidates, manifest
+from ..store.references import Reference, list_references
+from ..store.workspace import Location, open_workspace, workspace_exists, workspace_root
+
+START = "webcars crawl categories.txt"
+
+
+@dataclass(frozen=True)
+class CategoryStatus:
+    category: str
+    role: str
+    fates: dict[str, int]  # `kept`, or the manifest's reason
+
+
+@dataclass(frozen=True)
+class Status:
+    workspace: Path
+    categories: list[CategoryStatus]
+    fates: dict[str, int]
+    references: list[Reference]
+    settings: dict[str, Flags]  # by command, those in force that are not defaults
+    stale: dict[Stage, list[str]]  # each stage that has to run, with the inputs that have changed
+    next: str | None
+
+
+def status(workspace: Location) -> Status:
+    """Count the manifest's rows by category and by fate. Works while another command is writing."""
+    root = workspace_root(workspace)
+    if not workspace_exists(root):
+        return Status(root, [], {}, [], remembered_settings(root), {}, START)
+    with open_workspace(root, write=False) as opened:
+        db = opened.db
+        counted = manifest.outcomes(db)
+        for category in candidates.list_categories(db):
+            counted.setdefault((Role.TRAIN, category.name), Counter())
+        order = sorted(counted, key=lambda key: (list(Role).index(Role(key[0])), key[1]))
+        stale = stale_stages(opened) if candidates.has_stored(db, Role.TRAIN) else None
+        return Status(
+            root,
+            [CategoryStatus(name, role, dict(counted[role, name].most_common())) for role, name in order],
+            dict(sum(counted.values(), Counter()).most_common()),
+            list_references(db),
+            remembered_settings(root),
+            stale or {},
+            _next_step(stale),
+        )
+
+
+def next_command(workspace: Location) -> str | None:
+    """Return the command that would move the work on, or None when all is done."""
+    if not workspace_exists(workspace):
+        return START
+    with open_workspace(workspace, write=False) as opened:
+        return _next_step(stale_stages(opened) if candidates.has_stored(opened.db, Role.TRAIN) else None)
+
+
+def _next_step(stale: dict[Stage, list[str]] | None) -> str | None:
+    """Return the command for the first stale stage. `stale` is None while there are no images."""
+    if stale is None:
+        return START
+    first = Stage.TRAIN if Stage.TRAIN in stale else next(iter(stale), None)  # training dedupes first
+    return first and ("webcars rerank --export-clean" if first is Stage.RERANK else f"webcars {first}")

@@ -1,0 +1,69 @@
+"""What to crawl: names typed as arguments, a list of names, or a table of names and queries."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ..errors import InputError
+from ..records import WIKI_CATEGORY, Category
+from .tables import KEY_COLUMN, SEPARATORS, TableRow, category_name, load_rows, read_text
+
+Names = str | Path | Iterable[str | Path | Category]
+
+MAX_CATEGORIES = 50_000
+
+_FILE_LIKE = re.compile(
+    r"\.(txt|text|csv|tsv|list|lst|xlsx?|ods|jsonl?|ndjson|parquet|md)$|^(\.{0,2}|~)[/\\]|^[a-z]:\\|/$", re.I
+)
+_CELL_BREAK = re.compile(r"\t|[,;|](?! )")
+
+
+def as_list(names: Names) -> list[str | Path | Category]:
+    return [names] if isinstance(names, str | Path) else list(names)
+
+
+def read_categories(arguments: Iterable[str | Path | Category], templates: Sequence[str] = ()) -> list[Category]:
+    """Merge files and names. A category with no query is searched for by its name, in each of `templates`."""
+    merged: dict[str, Category] = {}
+    for argument in arguments:
+        for category in _read_argument(argument):
+            earlier = merged.get(category.name, Category(category.name))
+            queries = dict.fromkeys((*earlier.queries, *(category.queries or _queries(category.name, templates))))
+            description = earlier.description or category.description
+            merged[category.name] = Category(category.name, tuple(queries), description)
+    if not 0 < len(merged) <= MAX_CATEGORIES:
+        raise InputError(f"Give between 1 and {MAX_CATEGORIES:,} category names; found {len(merged):,}.")
+    return list(merged.values())
+
+
+def _queries(name: str, templates: Sequence[str]) -> list[str]:
+    if name.startswith(WIKI_CATEGORY) or not templates:
+        return [name]
+    return [template.replace("{}", name) for template in templates]
+
+
+def _read_argument(argument: str | Path | Category) -> list[Category]:
+    if isinstance(argument, Category):
+        return [Category(category_name(argument.name, "Category"), argument.queries, argument.description)]
+    if isinstance(argument, str) and not _FILE_LIKE.search(argument) and not os.path.isfile(argument):
+        return [Category(category_name(argument, "Argument"))]
+    path = Path(argument)
+    rows = load_rows(path)
+    return [
+        Category(row.category, (query,) if (query := row.words("query")) else (), row.words("description"))
+        for row in (_plain_list(read_text(path), path) if rows is None else rows)
+    ]
+
+
+def _plain_list(text: str, path: Path) -> list[TableRow]:
+    # A spreadsheet pads a lone column with separators, and quotes names that hold a comma.
+    lines = [(number, line.strip(SEPARATORS + " \u00a0")) for number, line in enumerate(text.splitlines(), 1)]
+    lines = [(number, line) for number, line in lines if line and not line.startswith("# ")]
+    if len(lines) > 1 and all(_CELL_BREAK.search(line) for _, line in lines):
+        raise InputError(f"{path} looks like a table, but no column is named '{KEY_COLUMN}'. Add a header.")
+    return [TableRow(path, number, {KEY_COLUMN: _unquoted(line)}) for number, line in lines]
+
+
+def _unquoted(line: str) -> str:
+    return line[1:-1].replace('""', '"') if re.fullmatch(r'"([^"]|"")+"', line) else line

@@ -1,0 +1,78 @@
+"""The trained classifier's accuracy on the test set."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import partial
+from statistics import fmean
+
+from ..choices import Role, Stage
+from ..duplicates import dedupe_if_stale, neighbours_of
+from ..errors import NotReadyError
+from ..progress import SILENT, Progress
+from ..readers.tables import known_spelling
+from ..state import freshness
+from ..state.damage import repairing
+from ..store import candidates, copies, fingerprints
+from ..store.runs import record_run, require_training
+from ..store.workspace import Location, Workspace, open_workspace
+from ..training import load_classifier
+
+
+@dataclass(frozen=True)
+class CategoryAccuracy:
+    category: str
+    pictures: int
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class AccuracyReport:
+    accuracy: float
+    pictures: int
+    categories: list[CategoryAccuracy]
+    left_out: dict[str, int]
+
+
+def report_accuracy(workspace: Location, *, device: str = "auto", progress: Progress = SILENT) -> AccuracyReport:
+    """Top-1 accuracy on the images imported as `test`, less any that the model has seen a copy of."""
+    with open_workspace(workspace) as opened:
+        require_training(opened.db)
+        return repairing(opened, partial(_report, opened, device, progress))
+
+
+def _report(workspace: Workspace, device: str, progress: Progress) -> AccuracyReport:
+    dedupe_if_stale(workspace, progress)
+    if not candidates.has_stored(workspace.db, Role.TEST):
+        raise NotReadyError("There is no test set. Add one with `webcars import PATH --as test`.")
+    classifier = load_classifier(workspace.root, device=device, progress=progress)
+    tests, left_out = _fair_tests(workspace, set(classifier.categories))
+    predicted = classifier.label_stored(workspace.root, [(sha256, path) for _, sha256, path in tests])
+    outcomes: dict[str, list[bool]] = defaultdict(list)
+    for (category, _, _), label in zip(tests, predicted, strict=True):
+        outcomes[category].append(label == category)
+    report = AccuracyReport(
+        accuracy=sum(map(sum, outcomes.values())) / len(tests),
+        pictures=len(tests),
+        categories=[CategoryAccuracy(name, len(rights), fmean(rights)) for name, rights in outcomes.items()],
+        left_out=left_out,
+    )
+    record_run(workspace.db, Stage.ACCURACY, {}, report, freshness.inputs(workspace, Stage.ACCURACY))
+    return report
+
+
+def _fair_tests(workspace: Workspace, known: set[str]) -> tuple[list[tuple[str, str, str]], dict[str, int]]:
+    neighbours, learnt = neighbours_of(fingerprints.pairs(workspace.db)), copies.trained_nodes(workspace.db)
+    hashed = copies.hashed(workspace.db, Role.TEST)
+    seen = {test.sha256 for test in hashed if learnt & {test.node, *neighbours.get(test.node, ())}}
+    tests, left_out = [], Counter[str]()
+    for name, sha256, path in candidates.stored_images(workspace.db, Role.TEST):
+        if (category := known_spelling(name, known)) not in known:
+            left_out["in a category that the model does not know"] += 1
+        elif sha256 in seen:
+            left_out["with a copy in training (train again to count them)"] += 1
+        else:
+            tests.append((category, sha256, path))
+    if not tests:
+        causes = "; ".join(f"{count:,} {cause}" for cause, count in left_out.items())
+        raise NotReadyError(f"No test picture can be counted: {causes}.")
+    return tests, dict(left_out)

@@ -1,1 +1,0 @@
-"""The library API, one stage a module. Stages meet in the store."""

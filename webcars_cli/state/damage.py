@@ -1,0 +1,102 @@
+"""Stored images whose files are cut short, altered or gone: copied again if they can be, else set aside."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from ..errors import DamagedError
+from ..parallel import map_ahead
+from ..reasons import Reason
+from ..store.files import bytes_with_hash, file_size, write_stored
+from ..store.workspace import Workspace
+
+R = TypeVar("R")
+
+_IN_USE = "exists (select 1 from candidates where sha256 = images.sha256)"
+
+
+def repairing(workspace: Workspace, work: Callable[[], R], after_loss: Callable[[], object] | None = None) -> R:
+    """Do `work`. If it meets a damaged file, repair the whole store and start it again."""
+    with suppress(DamagedError):
+        return work()
+    if repair(workspace, thorough=True) and after_loss:
+        after_loss()
+    return work()
+
+
+def repair(workspace: Workspace, *, thorough: bool = False) -> int:
+    """Check each file's size, or if `thorough` its hash, and return how many had to be set aside.
+
+    Their rows get the reason `damaged`, and the next crawl or import that offers them fetches them again.
+    """
+    db, root = workspace.db, workspace.root
+    restore(workspace)
+    files = db.execute("select path, bytes from images")
+    suspects = [path for path, size in files if thorough or size is None or file_size(f"{root}/{path}") != size]
+    if not suspects:
+        return 0
+    in_use = db.execute(
+        f"select sha256, path from images where path in (select value from json_each(?)) and {_IN_USE}",
+        [json.dumps(suspects)],
+    ).fetchall()
+    read = map_ahead(lambda file: bytes_with_hash(f"{root}/{file[1]}", file[0]), in_use)
+    sizes, lost = [], []
+    for (sha256, path), data in zip(in_use, read, strict=True):
+        if data := data or _copy_again(workspace, sha256, path):
+            sizes.append((len(data), sha256))
+        else:
+            lost.append(sha256)
+    with db.atomic():
+        db.conn.executemany("update images set bytes = ?1 where sha256 = ?2 and bytes is not ?1", sizes)
+        for sha256 in lost:
+            _set_aside(workspace, sha256)
+    return len(lost)
+
+
+def restore(workspace: Workspace) -> None:
+    """Take back the images whose files are whole again, as after a backup is put in place."""
+    db = workspace.db
+    lost = db.execute(
+        "select sha256, path from images where sha256 in (select lost from candidates where lost not null)"
+    )
+    if whole := [(sha256,) for sha256, path in lost.fetchall() if bytes_with_hash(f"{workspace.root}/{path}", sha256)]:
+        with db.atomic():
+            db.conn.executemany(
+                """update candidates
+                set sha256 = lost, lost = null, failure = null, failure_detail = null, retryable = 0 where lost = ?""",
+                whole,
+            )
+
+
+def count_lost(workspace: Workspace) -> int:
+    return workspace.db.execute("select count(*) from candidates where lost not null and role = 'train'").fetchone()[0]
+
+
+def _copy_again(workspace: Workspace, sha256: str, path: str) -> bytes | None:
+    """Store it again from a file that it was imported from, if that is unchanged, and return its bytes."""
+    origins = "select origin from candidates where sha256 = ? and not instr(origin, '://')"
+    for (origin,) in workspace.db.execute(origins, [sha256]).fetchall():
+        data = None
+        with suppress(OSError):
+            data = bytes_with_hash(origin, sha256)
+        if data:
+            write_stored(workspace.root, path, data)
+            return data
+    return None
+
+
+def _set_aside(workspace: Workspace, sha256: str) -> None:
+    db = workspace.db
+    db.execute(
+        "update candidates set lost = sha256, sha256 = null, failure = ?, retryable = 1 where sha256 = ?",
+        [Reason.DAMAGED, sha256],
+    )
+    # A mark covers a copy group, so another member carries it on.
+    db.execute(
+        """update marks set sha256 = coalesce((
+            select min(sha256) from copies cross join candidates using (sha256)
+            where copy_group = (select copy_group from copies where sha256 = ?1) and category = marks.category
+        ), sha256) where sha256 = ?1""",
+        [sha256],
+    )

@@ -1,0 +1,118 @@
+"""From a workspace's images to their scores and a classifier, with the backbone frozen or fine-tuned."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..choices import Purpose
+from ..errors import InputError
+from ..model.sampling import TrainingData
+from ..progress import Progress
+from ..ranking import CONFIDENT
+from ..ranking.labelled import Labels
+from ..ranking.outliers import OutlierDetector, fit_outlier_detector
+from ..records import Epoch
+from ..settings import TrainSettings
+from ..store import candidates, scores
+from ..store.marks import current_marks
+from ..store.workspace import Workspace
+from .classifier import Classifier
+from .embed import Embedder
+from .finetune import Finetuner, FinetuneRun
+from .frozen_model import FrozenModel
+from .scoring import Predict, Scoring, cross_validate, rescore, score_with_heads, score_without_model
+from .supervision import Supervision
+
+_OUTLIER_SAMPLE = 100  # images of each category
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    groups: list[scores.CopyGroup]
+    names: list[str]
+    files: list[tuple[str, str]]  # (sha256, stored path) of the groups' leaders, then of the user's negatives
+    scoring: Scoring
+
+
+class Fitted(NamedTuple):
+    scoring: Scoring
+    classifier: Classifier
+    history: list[Epoch]
+
+
+def load_training_set(workspace: Workspace, settings: TrainSettings, embedder: Embedder) -> TrainingSet:
+    """Return the workspace's copy groups, embedded and scored without a model."""
+    db, marks = workspace.db, current_marks(workspace.db, Purpose.REVIEW)
+    groups = scores.training_groups(db)
+    files = [(group.sha256, group.path) for group in groups] + list(candidates.negative_files(db).items())
+    categories, labels = scores.label_groups(db, groups)
+    known, label_of = Supervision.unmarked(len(groups)), {c.name: label for label, c in enumerate(categories)}
+    for row, group in enumerate(groups):
+        if group.excluded:
+            known.trainable[row] = False
+        elif (mark := marks.get((group.category, group.sha256))) and mark.good is not None:
+            known.marks[row], known.moved_to[row] = mark.good, label_of.get(mark.moved_to or "", -1)
+    labelled = Labels(np.array(labels), np.array([group.sha256 for group in groups], "S64"))
+    features = embedder.embed_images(workspace.root, files)
+    scoring = score_without_model(features, labelled, categories, known, settings, embedder)
+    return TrainingSet(groups, list(label_of), files, scoring)
+
+
+def fit_frozen(given: TrainingSet, settings: TrainSettings, embedder: Embedder, progress: Progress) -> Fitted:
+    """Return held-out scores and a final head, in which confidently misfiled images teach their true category."""
+    scoring = score_with_heads(given.scoring, settings, rng := np.random.default_rng(settings.seed), progress)
+    posterior, heads, known = scoring.posterior, scoring.heads, scoring.supervision
+    misfiled = (posterior.suggested_scores >= CONFIDENT) & np.isnan(known.marks)
+    data = known.training_data(
+        scoring.inputs.labelled, np.where(misfiled, posterior.suggested_scores, posterior.scores)
+    )
+    with progress.task("Fitting the classifier", 1, "heads") as advance:
+        head = heads.fit(
+            replace(data, labels=np.where(misfiled, posterior.best_other, data.labels)), settings, rng
+        ).cpu()
+        advance(1)
+    model = FrozenModel(embedder.backbone, heads.whitening, head, _zero_shot_weights(scoring))
+    outliers = _outlier_detector(scoring, lambda rows: model.predict_features(heads.features[rows]))
+    return Fitted(scoring, Classifier(given.names, model, outliers, embedder), [])
+
+
+def fit_finetuned(
+    root: Path, given: TrainingSet, settings: TrainSettings, embedder: Embedder, progress: Progress
+) -> Fitted:
+    scoring, finetuner = given.scoring, Finetuner(root, given.files, embedder.backbone.weights, progress)
+    evenly = np.ones(len(given.groups))  # as in the paper, wrong images are drawn as often as right ones
+
+    def tune(data: TrainingData) -> FinetuneRun:
+        if not data.weights.any():
+            raise InputError("There are too few pictures to fine-tune on. Add some, or lower --folds.")
+        return finetuner.fit(data, settings)
+
+    def fit(data: TrainingData) -> Predict:
+        return partial(finetuner.predict, (final if settings.folds == 1 else tune(data)).model)
+
+    final, rng = (
+        tune(scoring.supervision.training_data(scoring.inputs.labelled, evenly)),
+        np.random.default_rng(settings.seed),
+    )
+    scoring = rescore(scoring, cross_validate(scoring, fit, settings.folds, evenly, rng, progress))
+    outliers = _outlier_detector(scoring, partial(finetuner.predict, final.model))
+    return Fitted(scoring, Classifier(given.names, final.model, outliers, embedder), final.history)
+
+
+def _outlier_detector(scoring: Scoring, predict: Predict) -> OutlierDetector:
+    labelled = scoring.inputs.labelled
+    # Within a category the images stand in the order of their hashes, so the first are a random sample.
+    rows = np.concatenate([members[:_OUTLIER_SAMPLE] for members in labelled.members])
+    sample, weights = Labels(labelled.labels[rows], labelled.copy_groups[rows]), scoring.posterior.scores[rows] + 1e-3
+    return fit_outlier_detector(predict(rows), sample, weights, detects=scoring.supervision.regularise)
+
+
+def _zero_shot_weights(scoring: Scoring) -> np.ndarray:
+    """Return the names as a linear classifier, scaled to count beside the head as far as they proved right."""
+    inputs, reliabilities = scoring.inputs, scoring.posterior.source.class_odds.reliabilities
+    if inputs.zero_shot is None:
+        return np.zeros((inputs.labelled.categories, inputs.pooled.shape[1]), np.float32)
+    return inputs.zero_shot.name_vectors * (reliabilities["names"] / (reliabilities["head"] or 1))

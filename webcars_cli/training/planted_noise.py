@@ -1,0 +1,58 @@
+"""Ranking a copy of the kept images after planting noise in it. The manifest is not touched."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..model.device import explaining_memory
+from ..progress import Progress
+from ..ranking.labelled import Labels
+from ..ranking.planted_noise import plant_noise
+from ..settings import TrainSettings
+from ..store import candidates, manifest, scores
+from ..store.runs import require_training
+from ..store.workspace import Workspace
+from .embed import Embedder
+from .scoring import score_with_heads, score_without_model
+from .supervision import Supervision
+
+NOISE_SHARE = 0.4
+SAMPLE = 30_000  # images in all, shared among the categories
+LEAST_SAMPLE = 30  # in each
+
+
+@dataclass(frozen=True)
+class PlantedRanking:
+    categories: list[str]
+    good: np.ndarray
+    rankings: dict[str, np.ndarray]
+
+
+@explaining_memory()
+def rank_planted_noise(workspace: Workspace, seed: int, device: str, progress: Progress) -> PlantedRanking | None:
+    """Return the rankings of a sample with noise planted in it, or None if there is nothing to plant."""
+    db = workspace.db
+    kept = manifest.kept_groups(db, each_at_most=max(LEAST_SAMPLE, SAMPLE // len(candidates.list_categories(db))))
+    if not kept:
+        return None
+    outsiders = dict(scores.mined_negatives(db, SAMPLE)) | candidates.negative_files(db)
+    files = [(group.sha256, group.path) for group in kept] + list(outsiders.items())
+    categories, labels = scores.label_groups(db, kept)
+    planted = plant_noise(np.array(labels), len(outsiders), NOISE_SHARE, np.random.default_rng(seed))
+    if planted.good.all():
+        return None
+
+    settings = replace(TrainSettings(**require_training(db).settings), device=device)
+    embedder = Embedder(settings, progress)
+    labelled = Labels(planted.labels, planted.pictures)
+    features = embedder.embed_images(workspace.root, [files[image] for image in planted.pictures])
+    scoring = score_without_model(
+        features, labelled, categories, Supervision.unmarked(len(features)), settings, embedder
+    )
+    scoring = score_with_heads(scoring, settings, np.random.default_rng(settings.seed), progress)
+    assert scoring.inputs.out_of_fold is not None
+    rankings = {
+        "score": scoring.posterior.scores,
+        "class_score": scoring.inputs.out_of_fold.probabilities(labelled.labels),
+    }
+    return PlantedRanking([categories[label].name for label in planted.labels], planted.good, rankings)

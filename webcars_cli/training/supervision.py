@@ -1,0 +1,48 @@
+"""What each image may teach: by the user's marks, its exclusion, and whether it was mined as a negative."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..choices import Method
+from ..model.sampling import TrainingData
+from ..ranking.labelled import Labels
+from ..ranking.posterior import Posterior, mine_negatives
+from ..ranking.signals import SignalInputs
+
+LEAST_NEGATIVES = 5  # with fewer, some fold's detector would have next to none
+
+
+@dataclass(frozen=True)
+class Supervision:
+    trainable: np.ndarray  # not if it is in a reference or the test set
+    marks: np.ndarray  # by the user: 1 for good, 0 for bad, and NaN for none
+    moved_to: np.ndarray  # a label, or -1
+    mined: np.ndarray  # whether it serves as a negative
+    given_negatives: np.ndarray  # the rows of the user's own, which follow the labelled images
+    regularise: bool = False
+
+    @classmethod
+    def unmarked(cls, count: int) -> "Supervision":
+        return cls(
+            np.ones(count, bool), np.full(count, np.nan), np.full(count, -1), np.zeros(count, bool), np.arange(0)
+        )
+
+    def training_data(self, labelled: Labels, weights: np.ndarray, allowed: np.ndarray | bool = True) -> TrainingData:
+        """Return what a model draws from. Marks outrank `weights`, and a moved image teaches its new category."""
+        allowed, moved = allowed & self.trainable, self.moved_to >= 0
+        negatives = [np.flatnonzero(self.mined & allowed), self.given_negatives] if self.regularise else []
+        drawn = np.where(np.isnan(self.marks), weights + 0.01, self.marks + moved) * (allowed & ~self.mined)
+        return TrainingData(labelled.categories, np.where(moved, self.moved_to, labelled.labels), drawn, negatives)
+
+
+def with_negatives(
+    known: Supervision, inputs: SignalInputs, posterior: Posterior, given: np.ndarray, method: Method
+) -> Supervision:
+    """Return `known` with the negative class filled in, from the crawl and from the rows `given`."""
+    # A dropped image that seems to show another category would be a false negative.
+    rejected = (known.marks == 0) & (posterior.score_in_best_other < 0.5)
+    negative = mine_negatives(inputs, posterior) | posterior.like_rejected | rejected
+    mined = negative & known.trainable & (known.marks != 1) & (known.moved_to < 0)
+    enough = int(mined.sum()) + len(given) >= LEAST_NEGATIVES
+    return replace(known, mined=mined, given_negatives=given, regularise=method.regularises and enough)

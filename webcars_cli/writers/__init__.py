@@ -1,0 +1,1 @@
+"""Writing what users take away: folders that can be replaced safely, their names, and CSV."""

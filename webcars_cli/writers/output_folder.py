@@ -1,0 +1,180 @@
+"""A folder that webcars fills and may later replace, without losing what the user changed or put there."""
+
+import json
+import os
+import shutil
+import unicodedata
+import zlib
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+from ..disk import writing_in
+from ..errors import InputError
+from ..store.files import bytes_with_hash
+from ..store.workspace import Location, workspace_root
+
+DATA_SET = "data set"
+
+# By name, a file's size, time and checksum when it was written. Format 1 listed names alone, and a folder has none.
+Inventory = dict[str, list[int] | None]
+
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}  # left by merely looking at a folder
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What has happened in a folder since it was written, by name within it."""
+
+    edited: list[str] = field(default_factory=list)
+    deleted: list[str] = field(default_factory=list)
+    moved: dict[str, str] = field(default_factory=dict)  # of those deleted, the new names of some
+    added: list[str] = field(default_factory=list)  # a new folder counts as one
+
+
+@dataclass(frozen=True)
+class Staging:
+    root: Path
+    checksums: dict[str, int] = field(default_factory=dict)  # those noted here spare reading the files back
+    carried_over: list[str] = field(default_factory=list)  # afterwards, where the user's own files are
+
+
+def output_folder(workspace: Location, out: Location | None, usual: str) -> Path:
+    folder = (Path(out).expanduser() if out else workspace_root(workspace) / usual).resolve()
+    if Path.cwd().resolve().is_relative_to(folder) or workspace_root(workspace).is_relative_to(folder):
+        raise InputError(
+            "The output replaces its folder, so that cannot be or hold the current one or the workspace. "
+            "Run this from outside it, or give another --out."
+        )
+    return folder
+
+
+def is_written(folder: Path, kind: str = DATA_SET) -> bool:
+    """Return whether webcars wrote this folder, and it has not been emptied since."""
+    return _inventory_file(folder, kind).is_file() and any(folder.glob("[!.]*"))
+
+
+def refuse_foreign_folder(folder: Path, kind: str = DATA_SET) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. --out takes a new or empty folder.")
+    if not _inventory_file(folder, kind).is_file() and (foreign := next(_entries(folder, ()), None)):
+        raise InputError(
+            f"{folder} holds files that webcars did not export as a {kind}, such as {foreign[0]}. "
+            "Nothing was touched. Give --out a new or empty folder."
+        )
+
+
+def changes_in(folder: Path, kind: str = DATA_SET) -> Changes:
+    refuse_foreign_folder(folder, kind)
+    if not (file := _inventory_file(folder, kind)).is_file():
+        return Changes()
+    try:
+        listed = json.loads(file.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{file} is damaged, so your files cannot be told from ours. Give another --out.") from error
+    unseen: Inventory = dict(listed) if isinstance(listed, dict) else dict.fromkeys(listed)
+    written_at, edited, added = file.stat().st_mtime_ns, [], []
+    for name, entry in _entries(folder, set(unseen)):
+        if name in unseen:
+            if _is_edited(entry, unseen.pop(name), written_at):
+                edited.append(name)
+        elif name != file.name:
+            added.append(Path(entry).relative_to(folder).as_posix())
+    deleted = sorted(unseen) if len(unseen) < len(listed) else []  # with none left, the user has cleared it out
+    by_file_name = {name.rpartition("/")[2]: name for name in unseen}
+    moved = {old: new for new in added if (old := by_file_name.get(new.rpartition("/")[2]))}
+    return Changes(edited, deleted, moved, sorted(set(added) - set(moved.values())))
+
+
+@contextmanager
+def replacing(folder: Path, check: Callable[[Changes], None], kind: str = DATA_SET) -> Iterator[Staging]:
+    """Yield a staging folder that takes the place of `folder` once it is whole. `check` raises to keep the old one.
+
+    Files that the user added are carried over.
+    """
+    staging, retired = Staging(_beside(folder, "new")), _beside(folder, "old")
+    with writing_in(folder.parent):
+        shutil.rmtree(staging.root, ignore_errors=True)  # these two are left by a kill
+        if retired.exists() and folder.exists():
+            _dispose_of(retired, folder, kind)
+        elif retired.exists():
+            retired.rename(folder)
+        check(changes_in(folder, kind))
+        staging.root.mkdir(parents=True)
+        try:
+            yield staging
+            _inventory_file(staging.root, kind).write_text(json.dumps(_take_inventory(staging)))
+            if folder.exists():
+                check(changes_in(folder, kind))
+                folder.rename(retired)
+            staging.root.rename(folder)
+        finally:
+            shutil.rmtree(staging.root, ignore_errors=True)
+        if retired.exists():
+            staging.carried_over.extend(_dispose_of(retired, folder, kind))
+
+
+def _dispose_of(retired: Path, folder: Path, kind: str) -> list[str]:
+    """Move the user's files to the new folder, delete the rest, and return their new names."""
+    carried = []
+    for name in changes_in(retired, kind).added:
+        place = name if (folder / name).parent.is_dir() else name.replace("/", "-")
+        free = next(found for n in count() if not os.path.lexists(folder / (found := f"{place}.{n}" if n else place)))
+        (retired / name).rename(folder / free)
+        carried.append(free)
+    # Renamed first: half deleted, it could no longer tell our files from the user's.
+    shutil.rmtree(retired.rename(_beside(folder, "new")), ignore_errors=True)
+    return carried
+
+
+def _take_inventory(staging: Staging) -> Inventory:
+    inventory: Inventory = {}
+    for name, entry in _entries(staging.root):
+        if entry.is_dir():
+            inventory[name] = None
+        else:
+            status, checksum = entry.stat(), staging.checksums.get(name)
+            inventory[name] = [status.st_size, status.st_mtime_ns, _checksum(entry) if checksum is None else checksum]
+    return inventory
+
+
+def _is_edited(entry: os.DirEntry[str], written: list[int] | None, listed_at: int) -> bool:
+    if entry.is_dir():
+        return written is not None
+    status = entry.stat(follow_symlinks=False)
+    if written is None:
+        return status.st_mtime_ns > listed_at and bytes_with_hash(entry.path, entry.name.partition(".")[0]) is None
+    size, time, checksum = written
+    return status.st_size != size or (status.st_mtime_ns != time and _checksum(entry) != checksum)
+
+
+def _checksum(entry: os.DirEntry[str]) -> int:
+    checksum = 0
+    with Path(entry).open("rb") as file:
+        while block := file.read(2**20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def _entries(
+    folder: Path | str, within: Container[str] | None = None, prefix: str = ""
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Yield each file and folder by its name, going into the folders named in `within`, or into all."""
+    if not os.path.isdir(folder):
+        return
+    with os.scandir(folder) as found:
+        entries = [entry for entry in found if entry.name not in _LITTER]
+    for entry in entries:
+        yield (name := prefix + unicodedata.normalize("NFC", entry.name)), entry
+        if entry.is_dir(follow_symlinks=False) and (within is None or name in within):
+            yield from _entries(entry.path, within, f"{name}/")
+
+
+def _beside(folder: Path, state: str) -> Path:
+    return folder.with_name(f".{folder.name}.webcars-{state}")
+
+
+def _inventory_file(folder: Path, kind: str) -> Path:
+    return folder / (".webcars-export.json" if kind == DATA_SET else f".webcars-{kind}.json")
