@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from helpers import SUBJECT_NAMES, contents, exported, invoke, jpeg, query, write
+from torchvision.datasets import ImageFolder
 
 import webcars_cli as api
 from webcars_cli.errors import InputError
@@ -64,7 +65,9 @@ def test_files_that_a_trainer_leaves_survive_even_a_new_layout(cleaned, clean):
     api.export_clean(cleaned)
     assert [path.read_text() for path in (clean / "train.cache", inside)] == ["train.cache", "labels.cache"]
     result = api.export_clean(cleaned, settings=api.ExportSettings(val_share=0.2), force=True)
-    assert sorted(result.carried_over) == sorted([f"{inside.parent.name}-labels.cache", "runs", "train.cache"])
+    assert sorted(result.carried_over) == sorted(
+        [f"{inside.parent.name}-labels.cache", "runs/1/plot.jpg", "train.cache"]
+    )
     assert (clean / "runs" / "1" / "plot.jpg").read_text() == "plot.jpg"
 
 
@@ -117,6 +120,46 @@ def test_a_category_that_cannot_be_split_is_named_and_left_out(cleaned, tmp_path
     write(tmp_path / "more" / "lone" / "a.jpg", jpeg(1))
     result = api.run(cleaned, tmp_path / "more", exporting=api.ExportSettings(val_share=0.5)).export
     assert (result.left_out, result.categories) == (["lone"], len(SUBJECT_NAMES))
+
+
+def test_a_picture_moved_to_a_folder_of_rejects_is_a_drop_and_leaves_no_class_behind(cleaned, clean):
+    (clean / "Bad").mkdir()
+    first_picture(clean).rename(clean / "Bad" / "ugly.jpg")
+    assert api.import_marks(cleaned, clean).marks == 1
+    assert (api.export_clean(cleaned).pictures, len(ImageFolder(clean).classes)) == (34, 3)
+
+
+def test_renaming_a_picture_or_a_category_drops_nothing(cleaned, clean):
+    picture = first_picture(clean)
+    picture.rename(picture.with_name("nice.jpg"))
+    assert api.import_marks(cleaned, clean).marks == 0
+    with pytest.raises(InputError, match=r"renamed.*touched\. Another --out"):
+        api.export_clean(cleaned)
+    picture.parent.rename(clean / "Beetle")
+    with pytest.raises(InputError, match="Rename it back"):
+        api.import_marks(cleaned, clean)
+
+
+def test_force_keeps_a_picture_of_the_users_but_not_among_the_data(cleaned, clean):
+    mine = write(first_picture(clean).with_name("mine.jpg"), jpeg(1))
+    assert api.export_clean(cleaned, force=True).carried_over == [f"{mine.parent.name}-mine.jpg"]
+    assert api.export_clean(cleaned).pictures == len(ImageFolder(clean))
+
+
+def test_an_export_that_another_workspace_has_replaced_is_stale(judged, cleaned, tmp_path):
+    api.export_clean(cleaned, tmp_path / "out")
+    assert "export" not in api.status(cleaned).stale
+    api.export_clean(shutil.copytree(judged, tmp_path / "other"), tmp_path / "out")
+    assert api.status(cleaned).stale["export"] == ["output"]
+
+
+def test_a_stricter_cut_never_turns_validation_pictures_into_test_ones(cleaned):
+    shares, splits = api.ExportSettings(val_share=0.2, test_share=0.2), {}
+    for top in (12, 9, 6):
+        api.rerank(cleaned, api.RerankSettings(top=top))
+        for row in exported(api.export_clean(cleaned, settings=shares).folder):
+            splits.setdefault(row["sha256"], set()).add(row["split"])
+    assert not [found for found in splits.values() if found >= {"val", "test"}]
 
 
 def test_force_never_reaches_a_folder_that_was_not_an_export(cleaned, tmp_path):

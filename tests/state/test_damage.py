@@ -46,6 +46,11 @@ def emptied(path):
     path.write_bytes(b"")
 
 
+def overwritten_in_the_middle(path):
+    data = path.read_bytes()
+    path.write_bytes(data[:4096] + b"\xff" * (len(data) - 4096))
+
+
 def stored(workspace, name):
     return workspace / query(workspace, "select path from manifest where origin like ?", f"%/{name}")[0]["path"]
 
@@ -106,6 +111,17 @@ def test_a_picture_that_cannot_be_had_again_blocks_no_stage_and_returns_with_a_b
     assert api.rerank(workspace, EVERYTHING).kept == 4
 
 
+def test_a_store_that_was_away_comes_back_by_following_next(workspace, tmp_path):
+    api.run(workspace, draw_folders(tmp_path / "in", {"car": 4}), None, SMALL, EVERYTHING)
+    shutil.rmtree(tmp_path / "in")
+    (workspace / "images").rename(tmp_path / "away")
+    with pytest.raises(api.WebcarsError, match="Restore images/"):
+        api.export_clean(workspace)
+    (tmp_path / "away").rename(workspace / "images")
+    follow_next(workspace)
+    assert api.status(workspace).fates == {"kept": 4}
+
+
 def test_a_drop_still_covers_the_copies_of_a_picture_that_is_lost(workspace, tmp_path):
     cars = draw_folders(tmp_path / "in", {"car": 3}) / "car"
     Image.open(cars / "0-0.jpg").reduce(2).save(cars / "small.jpg")
@@ -143,7 +159,7 @@ def test_a_converted_model_that_is_cut_short_is_converted_again():
     assert np.array_equal(embed(), before)
 
 
-@pytest.mark.parametrize("damage", [cut_short, emptied, zeroed])
+@pytest.mark.parametrize("damage", [cut_short, emptied, zeroed, overwritten_in_the_middle])
 def test_a_damaged_reference_index_is_built_again(workspace, tmp_path, cache, damage):
     known = draw_folders(tmp_path / "in", {"car": 2})
     damage(Path(api.dedupe(workspace, known).references[0].index_file))

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import typer
 
+from ..choices import Stage
 from ..errors import MissingContactError
 from ..progress import Progress
 from ..settings import Flags, WebSettings
@@ -97,6 +98,8 @@ class Session:
         if command and self.workspace != Path(os.environ.get("WEBCARS_WORKSPACE") or Session.workspace):
             command += f" --workspace {quoted(str(self.workspace))}"
         settings = {name: flags for name, flags in remembered_settings(self.workspace).items() if name in settings_of}
+        if "out" in settings.get(Stage.EXPORT, ()):  # remembered from the workspace, and typed from here
+            settings[Stage.EXPORT]["out"] = str(self.workspace / settings[Stage.EXPORT]["out"])
         self.show(result, summary, **further, **({"settings": settings} if settings else {}), next=command)
         if not self.as_json:
             for name in filter(settings.get, settings):

@@ -197,7 +197,7 @@ def status(result: Status) -> None:
     show_table(("Category", "Role", "Rows", "Fates"), rows, numeric=(2,))
     say(f"In {result.workspace}: {_listed(result.fates) or 'no pictures'}.")
     if Reason.PENDING in result.fates:
-        say("A crawl or import is unfinished. The same command carries on.", style="yellow")
+        say("Some hits have not been downloaded. The same command carries on, if one was stopped.", style="yellow")
     _damaged(result.fates.get(Reason.DAMAGED, 0))
     _references(result.references)
     if causes := [f"{stage} ({', '.join(changed)})" for stage, changed in result.stale.items()]:

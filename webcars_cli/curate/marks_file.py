@@ -18,7 +18,7 @@ from ..store.marks import NewMark
 from ..store.workspace import Location, open_workspace
 from ..writers.csv_file import writing_csv
 from ..writers.folder_names import folder_names
-from ..writers.output_folder import changes_in, is_written
+from ..writers.output_folder import changes_in, output_token
 from .rerank import is_current, last_cut, recut, refresh
 
 COLUMNS = ("category", "origin", "verdict", "moved_to", "purpose", "sha256", "made_at")
@@ -81,20 +81,18 @@ def _from_table(db: Database, file: Path, audit: bool) -> tuple[list[NewMark], i
 
 def _from_export(db: Database, folder: Path) -> tuple[list[NewMark], int]:
     names = {place: name for name, place in folder_names(c.name for c in candidates.list_categories(db)).items()}
-    if not is_written(folder):
+    if output_token(folder) is None:
         raise InputError(f"{folder} is not an export. --import takes a table of verdicts, or an export's folder.")
-    changes, found, unmatched = changes_in(folder), [], 0
-    for path in map(PurePosixPath, filter(named_as_image, changes.deleted)):
-        sha256, place, new_place = (
-            path.stem,
-            path.parent.name,
-            PurePosixPath(changes.moved.get(str(path), "")).parent.name,
-        )
-        cards = gallery.cards_of_file(db, sha256)
+    gone, found, unmatched = changes_in(folder).gone, [], 0
+    for name in filter(named_as_image, gone):
+        old, new = PurePosixPath(name), PurePosixPath(gone[name] or "")
+        place, new_place = old.parent.name, new.parent.name
+        if gone[name] and new_place not in names and str(old.parent) in gone:
+            raise InputError(f"{folder / old.parent} seems to be renamed, which would drop it all. Rename it back.")
+        cards = gallery.cards_of_file(db, old.stem)
         card = next((card for card in cards if names.get(place) in (card.category, card.offered_for, None)), None)
-        if card is None:
-            unmatched += 1
-        elif new_place != place:  # or it only changed its split
+        unmatched += card is None
+        if card and new_place != place:  # or it only changed its name or its split
             found.append(marks.review_mark(card, False, names.get(new_place)))
     return found, unmatched
 

@@ -55,7 +55,6 @@ def dedupe(
 
 def dedupe_if_stale(workspace: Workspace, progress: Progress) -> None:
     """Dedupe for a later stage, or return at once if nothing has changed."""
-    damage.restore(workspace)
     if freshness.changes(workspace, Stage.DEDUPE):
         _dedupe(workspace, [], progress)
 

@@ -17,6 +17,7 @@ from ..store.workspace import database_error
 
 SUFFIX = ".webcars-index"
 
+_PAGE = 4096  # bytes: SQLite reads a last page that is cut short as if it ended in zeros
 _SCHEMA = """
     create table if not exists about (name text primary key, value text not null);
     create table if not exists parts (
@@ -109,20 +110,14 @@ def writing_index(file: Path) -> Iterator[ReferenceIndex]:
 
 
 def is_whole(file: Path) -> bool:
-    """Return whether the file is there, and is not cut short."""
-    if not (file.is_file() and file.stat().st_size):
+    """Return whether the file is there, and is neither cut short nor corrupt."""
+    if not (file.is_file() and (size := file.stat().st_size)):
         return False
     with closing(sqlite3.connect(file, timeout=600)) as db:
         try:
-            (pages,), (page_size,) = (
-                db.execute("pragma page_count").fetchone(),
-                db.execute("pragma page_size").fetchone(),
-            )
-        except sqlite3.OperationalError:  # busy or unreadable, which is not damage
-            return True
-        except sqlite3.DatabaseError:
-            return False
-    return file.stat().st_size >= max(pages, 1) * page_size
+            return db.execute("pragma quick_check(1)").fetchone() == ("ok",) and not size % _PAGE
+        except sqlite3.DatabaseError as error:
+            return isinstance(error, sqlite3.OperationalError)  # busy or unreadable, which is not damage
 
 
 @contextmanager

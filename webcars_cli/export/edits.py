@@ -1,10 +1,9 @@
 """Refusing to replace an export that the user has changed by hand."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
 from ..errors import InputError
-from ..imaging.decode import named_as_image
 from ..writers.output_folder import Changes
 
 
@@ -20,11 +19,14 @@ def refusing_edits(folder: Path, homes: Mapping[str, str], folders: Iterable[str
         return path.stem in homes and (path.parent.name == homes[path.stem] or path.parent.name not in known)
 
     def check(changes: Changes) -> None:
-        deleted = list(filter(comes_back, changes.deleted))
+        returning = {old: new for old, new in changes.gone.items() if comes_back(old)}
+        renamed = [old for old, new in returning.items() if new and Path(new).parent.name == Path(old).parent.name]
+        deleted = returning.keys() - renamed
         found = {
             "edited": changes.edited,
+            "renamed, or moved to another split": renamed,
             "deleted or moved": deleted,
-            "added, which webcars did not export": [n for n in changes.added if "/" in n and named_as_image(n)],
+            "added, which webcars did not export": changes.intruders,
         }
         if listed := "; ".join(f"{what}: {_some(names)}" for what, names in found.items() if names):
             as_marks = f"`webcars review --import {folder}` takes deleted pictures as drops, and moved ones as moves. "
@@ -37,5 +39,5 @@ def refusing_edits(folder: Path, homes: Mapping[str, str], folders: Iterable[str
     return check
 
 
-def _some(names: list[str]) -> str:
+def _some(names: Collection[str]) -> str:
     return ", ".join(sorted(names)[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")

@@ -31,7 +31,7 @@ from ..store.runs import record_run
 from ..store.workspace import Location, Workspace, open_workspace
 from ..writers.csv_file import writing_csv
 from ..writers.folder_names import folder_names
-from ..writers.output_folder import replacing
+from ..writers.output_folder import output_token, replacing
 from .card import dataset_card
 from .edits import refusing_edits
 from .formats import WRITERS, Sample, Split
@@ -120,7 +120,7 @@ def _export(workspace: Workspace, target: ExportTarget, force: bool, progress: P
         damaged=damage.count_lost(workspace),
         carried_over=staging.carried_over,
     )
-    record_run(db, Stage.EXPORT, {"out": target.folder, **vars(settings)}, result, inputs)
+    record_run(db, Stage.EXPORT, {**vars(settings), "token": output_token(target.folder)}, result, inputs)
     return result
 
 
@@ -146,10 +146,8 @@ def _why_none_is_kept(db: Database) -> str:
 
 def _split(db: Database, rows: list[ManifestRow], shares: dict[str, float]) -> tuple[list[ManifestRow], list[str]]:
     """Return the rows with their splits, and the categories left out, since all splits must share labels."""
-    family_of, shuffled = (
-        connected_groups(fingerprints.pairs(db) if shares else ()),
-        sorted(rows, key=lambda row: row["sha256"][::-1]),
-    )
+    family_of = connected_groups(fingerprints.pairs(db) if shares else ())
+    shuffled = sorted(rows, key=lambda row: row["sha256"][::-1])
     linked = [family_of.get(row["node"], row["node"]) for row in shuffled]
     found: dict[str, set[str]] = defaultdict(set)
     for row, split in zip(shuffled, choose_splits([row["category"] for row in shuffled], linked, shares), strict=True):

@@ -7,7 +7,8 @@ from collections.abc import Hashable, Mapping, Sequence
 def choose_splits(categories: Sequence[str], family_of: Sequence[Hashable], shares: Mapping[str, float]) -> list[str]:
     """Return each image's split: `train`, or a key of `shares`.
 
-    Give the images in a random order: each category's first families are set aside.
+    Give the images in a random order: each category's first families go to `val`, and its last to `test`, so that
+    a change in the cut moves only those at the edge of a split.
     """
     if not shares:
         return ["train"] * len(categories)
@@ -18,7 +19,7 @@ def choose_splits(categories: Sequence[str], family_of: Sequence[Hashable], shar
     chosen: dict[Hashable, str] = {}
     for splits_to_come, (split, share) in zip(range(len(shares), 0, -1), shares.items(), strict=True):
         taken = Counter[str]()
-        for family, counts in members.items():
+        for family, counts in reversed(members.items()) if split == "test" else members.items():
             is_wanted = family not in chosen and all(
                 taken[name] < max(1, round(share * sizes[name])) for name in counts
             )

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..choices import Role, Stage
+from ..state.damage import restorable
 from ..state.freshness import stale_stages
 from ..state.remembered import Flags, remembered_settings
 from ..store import candidates, manifest
 from ..store.references import Reference, list_references
-from ..store.workspace import Location, open_workspace, workspace_exists, workspace_root
+from ..store.workspace import Location, Workspace, open_workspace, workspace_exists, workspace_root
 
 START = "webcars crawl categories.txt"
 
@@ -43,7 +44,7 @@ def status(workspace: Location) -> Status:
         for category in candidates.list_categories(db):
             counted.setdefault((Role.TRAIN, category.name), Counter())
         order = sorted(counted, key=lambda key: (list(Role).index(Role(key[0])), key[1]))
-        stale = stale_stages(opened) if candidates.has_stored(db, Role.TRAIN) else None
+        stale = _stale_stages(opened)
         return Status(
             root,
             [CategoryStatus(name, role, dict(counted[role, name].most_common())) for role, name in order],
@@ -60,7 +61,11 @@ def next_command(workspace: Location) -> str | None:
     if not workspace_exists(workspace):
         return START
     with open_workspace(workspace, write=False) as opened:
-        return _next_step(stale_stages(opened) if candidates.has_stored(opened.db, Role.TRAIN) else None)
+        return _next_step(_stale_stages(opened))
+
+
+def _stale_stages(workspace: Workspace) -> dict[Stage, list[str]] | None:
+    return stale_stages(workspace) if candidates.has_stored(workspace.db, Role.TRAIN) or restorable(workspace) else None
 
 
 def _next_step(stale: dict[Stage, list[str]] | None) -> str | None:

@@ -54,19 +54,21 @@ def repair(workspace: Workspace, *, thorough: bool = False) -> int:
     return len(lost)
 
 
+def restorable(workspace: Workspace) -> list[str]:
+    """Return the images that were set aside and whose files are whole again, as after a backup is put in place."""
+    query = "select sha256, path from images where sha256 in (select lost from candidates where lost not null)"
+    return [
+        sha256 for sha256, path in workspace.db.execute(query) if bytes_with_hash(f"{workspace.root}/{path}", sha256)
+    ]
+
+
 def restore(workspace: Workspace) -> None:
-    """Take back the images whose files are whole again, as after a backup is put in place."""
-    db = workspace.db
-    lost = db.execute(
-        "select sha256, path from images where sha256 in (select lost from candidates where lost not null)"
-    )
-    if whole := [(sha256,) for sha256, path in lost.fetchall() if bytes_with_hash(f"{workspace.root}/{path}", sha256)]:
-        with db.atomic():
-            db.conn.executemany(
-                """update candidates
-                set sha256 = lost, lost = null, failure = null, failure_detail = null, retryable = 0 where lost = ?""",
-                whole,
-            )
+    if whole := restorable(workspace):
+        workspace.db.execute(
+            """update candidates set sha256 = lost, lost = null, failure = null, failure_detail = null, retryable = 0
+            where lost in (select value from json_each(?))""",
+            [json.dumps(whole)],
+        )
 
 
 def count_lost(workspace: Workspace) -> int:

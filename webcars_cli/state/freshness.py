@@ -15,11 +15,12 @@ from ..store import candidates
 from ..store.references import list_references
 from ..store.runs import Run, last_run, revision
 from ..store.workspace import Workspace
-from ..writers.output_folder import is_written
+from ..writers.output_folder import output_token
+from .damage import restorable
 from .remembered import recall
 
 READS = {
-    Stage.DEDUPE: ("pictures", "test set", "references", "unread references"),
+    Stage.DEDUPE: ("pictures", "test set", "references", "unread references", "restored files"),
     Stage.TRAIN: ("pictures", "negatives", "descriptions", "copies", "marks", "settings", "weights", "scoring code"),
     Stage.RERANK: ("model", "pictures", "copies", "marks", "licences", "settings"),
     Stage.EXPORT: ("verdicts", "credits", "audit", "references", "test set", "training", "settings"),
@@ -44,6 +45,7 @@ def inputs(workspace: Workspace, stage: Stage) -> dict[str, object]:
     others: dict[str, Callable[[], object]] = {
         "settings": lambda: recall(workspace, stage),
         "unread references": lambda: list(map(str, unread_references(workspace))) or None,
+        "restored files": lambda: bool(restorable(workspace)) or None,
         "scoring code": lambda: SCORING_VERSION,
         "weights": lambda: _weights(last_run(db, Stage.TRAIN)),
         "licences": lambda: revision(db, "credits") if "licenses" in recall(workspace, Stage.RERANK) else None,
@@ -102,4 +104,6 @@ def _weights(trained: Run | None) -> str | None:
 def _output_is_there(workspace: Workspace, stage: Stage, run: Run) -> bool:
     if stage is Stage.TRAIN:
         return is_whole(workspace.root / run.result["model"])
-    return stage is not Stage.EXPORT or is_written(workspace.root / recall(workspace, stage).get("out", USUAL_FOLDER))
+    if stage is Stage.EXPORT:  # another workspace may have exported there since
+        return output_token(workspace.root / recall(workspace, stage).get("out", USUAL_FOLDER)) == run.settings["token"]
+    return True

@@ -22,7 +22,7 @@ from ..reasons import NO_CONTENT, Reason
 from ..records import Epoch, Score
 from ..settings import TrainSettings
 from ..state import freshness
-from ..state.damage import repairing
+from ..state.damage import repairing, restore
 from ..state.remembered import as_flags, recall, remembering
 from ..store import candidates, scores
 from ..store.runs import record_run
@@ -61,6 +61,7 @@ def train(workspace: Location, settings: TrainSettings | None = None, *, progres
     """
     with leader_only(settings.device if settings else TrainSettings.device), open_workspace(workspace) as opened:
         settings = settings or TrainSettings(**recall(opened, Stage.TRAIN))
+        restore(opened)
         _require_images(opened)
         with remembering(opened, Stage.TRAIN, as_flags(settings)), explaining_memory(), one_blas_thread():
             embedder = Embedder(settings, progress)
@@ -74,7 +75,7 @@ def train(workspace: Location, settings: TrainSettings | None = None, *, progres
 
 def _require_images(workspace: Workspace) -> None:
     if not candidates.has_stored(workspace.db, Role.TRAIN):
-        raise NotReadyError("There are no training pictures. Run `webcars crawl` or `webcars import` first.")
+        raise NotReadyError("There are no training pictures, or none whole. Run `webcars crawl` or `webcars import`.")
 
 
 def _train(workspace: Workspace, settings: TrainSettings, embedder: Embedder, progress: Progress) -> TrainResult:

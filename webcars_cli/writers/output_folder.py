@@ -5,11 +5,11 @@ import os
 import shutil
 import unicodedata
 import zlib
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from ..disk import writing_in
 from ..errors import InputError
@@ -21,6 +21,7 @@ DATA_SET = "data set"
 # By name, a file's size, time and checksum when it was written. Format 1 listed names alone, and a folder has none.
 Inventory = dict[str, list[int] | None]
 
+_IMAGES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".ppm", ".pgm")  # as ImageFolder reads
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}  # left by merely looking at a folder
 
 
@@ -28,10 +29,17 @@ _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}  # left by merely looking at
 class Changes:
     """What has happened in a folder since it was written, by name within it."""
 
-    edited: list[str] = field(default_factory=list)
-    deleted: list[str] = field(default_factory=list)
-    moved: dict[str, str] = field(default_factory=dict)  # of those deleted, the new names of some
-    added: list[str] = field(default_factory=list)  # a new folder counts as one
+    written: Collection[str] = ()
+    edited: Sequence[str] = ()
+    gone: dict[str, str | None] = field(default_factory=dict)  # each file's new name, if it was moved or renamed
+    added: Sequence[str] = ()
+
+    @property
+    def intruders(self) -> list[str]:
+        """Return the added images that a data loader would take for ours."""
+        return [
+            name for name in self.added if name.rpartition("/")[0] in self.written and name.lower().endswith(_IMAGES)
+        ]
 
 
 @dataclass(frozen=True)
@@ -51,15 +59,18 @@ def output_folder(workspace: Location, out: Location | None, usual: str) -> Path
     return folder
 
 
-def is_written(folder: Path, kind: str = DATA_SET) -> bool:
-    """Return whether webcars wrote this folder, and it has not been emptied since."""
-    return _inventory_file(folder, kind).is_file() and any(folder.glob("[!.]*"))
+def output_token(folder: Path) -> int | None:
+    """Return a number that differs for each export, or None if the folder holds none or has been emptied."""
+    if not ((inventory := _inventory_file(folder, DATA_SET)).is_file() and any(folder.glob("[!.]*"))):
+        return None
+    with inventory.open("rb") as file:
+        return zlib.crc32(file.read(4096))  # it starts with the times of some files
 
 
 def refuse_foreign_folder(folder: Path, kind: str = DATA_SET) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. --out takes a new or empty folder.")
-    if not _inventory_file(folder, kind).is_file() and (foreign := next(_entries(folder, ()), None)):
+    if not _inventory_file(folder, kind).is_file() and (foreign := next(_entries(folder), None)):
         raise InputError(
             f"{folder} holds files that webcars did not export as a {kind}, such as {foreign[0]}. "
             "Nothing was touched. Give --out a new or empty folder."
@@ -75,17 +86,24 @@ def changes_in(folder: Path, kind: str = DATA_SET) -> Changes:
     except ValueError as error:
         raise InputError(f"{file} is damaged, so your files cannot be told from ours. Give another --out.") from error
     unseen: Inventory = dict(listed) if isinstance(listed, dict) else dict.fromkeys(listed)
-    written_at, edited, added = file.stat().st_mtime_ns, [], []
-    for name, entry in _entries(folder, set(unseen)):
+    written_at, edited, added = file.stat().st_mtime_ns, [], {}
+    for name, entry in _entries(folder):
         if name in unseen:
             if _is_edited(entry, unseen.pop(name), written_at):
                 edited.append(name)
-        elif name != file.name:
-            added.append(Path(entry).relative_to(folder).as_posix())
-    deleted = sorted(unseen) if len(unseen) < len(listed) else []  # with none left, the user has cleared it out
-    by_file_name = {name.rpartition("/")[2]: name for name in unseen}
-    moved = {old: new for new in added if (old := by_file_name.get(new.rpartition("/")[2]))}
-    return Changes(edited, deleted, moved, sorted(set(added) - set(moved.values())))
+        elif name != file.name and not entry.is_dir(follow_symlinks=False):
+            added[Path(entry).relative_to(folder).as_posix()] = entry
+    gone: dict[str, str | None] = dict.fromkeys(unseen if len(unseen) < len(listed) else ())  # or it was cleared out
+    by_content = {(about[0], about[2]): name for name in gone if (about := unseen[name])}
+    for name, entry in list(added.items()) if by_content else ():
+        if (
+            entry.is_file()
+            and name.lower().endswith(_IMAGES)
+            and (old := by_content.get((entry.stat().st_size, _checksum(entry))))
+        ):
+            gone[old] = name
+            del added[name]
+    return Changes(listed.keys() if isinstance(listed, dict) else set(listed), edited, gone, sorted(added))
 
 
 @contextmanager
@@ -118,10 +136,15 @@ def replacing(folder: Path, check: Callable[[Changes], None], kind: str = DATA_S
 
 def _dispose_of(retired: Path, folder: Path, kind: str) -> list[str]:
     """Move the user's files to the new folder, delete the rest, and return their new names."""
-    carried = []
-    for name in changes_in(retired, kind).added:
-        place = name if (folder / name).parent.is_dir() else name.replace("/", "-")
+    changes, carried = changes_in(retired, kind), []
+    intruders = set(changes.intruders)
+    for name in changes.added:
+        is_homeless = any(
+            str(up) in changes.written and not (folder / up).is_dir() for up in PurePosixPath(name).parents
+        )
+        place = name.replace("/", "-") if is_homeless or name in intruders else name
         free = next(found for n in count() if not os.path.lexists(folder / (found := f"{place}.{n}" if n else place)))
+        (folder / free).parent.mkdir(parents=True, exist_ok=True)
         (retired / name).rename(folder / free)
         carried.append(free)
     # Renamed first: half deleted, it could no longer tell our files from the user's.
@@ -158,18 +181,16 @@ def _checksum(entry: os.DirEntry[str]) -> int:
     return checksum
 
 
-def _entries(
-    folder: Path | str, within: Container[str] | None = None, prefix: str = ""
-) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Yield each file and folder by its name, going into the folders named in `within`, or into all."""
+def _entries(folder: Path | str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Yield each file and folder under `folder`, with its name from there."""
     if not os.path.isdir(folder):
         return
     with os.scandir(folder) as found:
         entries = [entry for entry in found if entry.name not in _LITTER]
     for entry in entries:
         yield (name := prefix + unicodedata.normalize("NFC", entry.name)), entry
-        if entry.is_dir(follow_symlinks=False) and (within is None or name in within):
-            yield from _entries(entry.path, within, f"{name}/")
+        if entry.is_dir(follow_symlinks=False):
+            yield from _entries(entry.path, f"{name}/")
 
 
 def _beside(folder: Path, state: str) -> Path:
