@@ -29,10 +29,10 @@ def gradients(device="cpu"):
         torch.nn.init.normal_(parameter, std=0.1)  # a head of zeros would pass nothing back
     pixels = np.random.default_rng(0).integers(256, size=(16, *model.input_size, 3), dtype=np.uint8)
     trainer = Trainer(model, pixels, TrainingData(3, np.arange(12) % 3, np.ones(12), [np.arange(12, 16)]), settings)
-    trainer.take_gradients(trainer.batches(0))
+    trainer.accumulate_gradients(trainer.batches(0))
     return {name: parameter.grad.cpu() for name, parameter in model.named_parameters() if parameter.requires_grad}
 
 
 if __name__ == "__main__":
-    with distributed.leader_only("cpu"), distributed.workers_run(gradients):
+    with distributed.on_rank_zero("cpu"), distributed.workers_run(gradients):
         torch.save(gradients(), sys.argv[1])

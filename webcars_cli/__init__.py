@@ -19,7 +19,7 @@ _HOMES = {
     "train": "training.train",
     "rerank": "curate.rerank",
     "export_clean": "export.export_clean",
-    "report_map": "report.map",
+    "report_map": "report.mean_ap",
     "report_accuracy": "report.accuracy",
     "report_experiments": "report.experiments",
     "load_classifier": "training.classifier",

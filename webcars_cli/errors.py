@@ -61,4 +61,4 @@ class Rejected(WebcarsError):
 
 
 class WorkerFinished(SystemExit):
-    """Ends a `torchrun` process that only served the leader. Uncaught, it keeps that process out of later stages."""
+    """Ends a `torchrun` process that only served rank 0. Uncaught, it keeps that process out of later stages."""

@@ -32,7 +32,7 @@ FILTERS: dict[Reason, Callable[[Facts, RerankSettings], bool]] = {
 }
 
 
-def refusal(facts: Facts, settings: RerankSettings) -> Reason | None:
+def filter_reason(facts: Facts, settings: RerankSettings) -> Reason | None:
     """Return the reason of the first filter that refuses the image, if any does."""
     for reason, refuses in FILTERS.items():
         if refuses(facts, settings):

@@ -23,7 +23,7 @@ def license_code(name: str | None) -> str | None:
 
 
 def allowed_codes(words: Iterable[str]) -> tuple[str, ...]:
-    """Return the licences named, or all if only uses are, less those that forbid a use. Empty for no filter."""
+    """Return the codes that `--license` allows: those named, or else all, less any that forbid a use named."""
     asked = [word.lower() for word in words]
     if asked == [ANY]:
         return ()

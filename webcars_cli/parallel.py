@@ -62,7 +62,7 @@ def map_on_all_cores(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Limit numpy's BLAS to one thread, for work that is small or shared out by blocks. Its own threads spin."""
+    """Limit numpy's BLAS, whose threads busy-wait, to one, for work that is small or shared out by blocks."""
     import numpy  # noqa: F401 - only a library that is loaded can be limited
     from threadpoolctl import ThreadpoolController
 

@@ -88,7 +88,7 @@ class Outputs(NamedTuple):
 
     pooled: np.ndarray  # unit length
     logits: np.ndarray
-    u: np.ndarray  # (images, positions): the attention detector's responses
+    responses: np.ndarray  # (images, positions): the attention detector's, which the paper calls `u`
 
     @classmethod
     def joined(cls, parts: Iterable[Outputs]) -> Outputs:
@@ -109,8 +109,8 @@ class Epoch:
 class Score(NamedTuple):
     """The model's view of one image under one category."""
 
-    score: float
-    class_score: float
+    score: float  # the probability that it belongs
+    class_score: float  # the classifier's probability for this category: cleanlab's self-confidence
     drop_reason: str  # the likeliest way in which it does not belong
     suggested: str | None
     suggested_score: float

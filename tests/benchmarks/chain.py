@@ -29,7 +29,7 @@ def main():
     (work := given.scratch.resolve() / "chain").mkdir(parents=True)
     os.environ |= {"WEBCARS_CACHE": str(work / "cache"), "CUDA_VISIBLE_DEVICES": ""}
     backbone = Embedder(TrainSettings(device="cpu"), SILENT).backbone
-    print(f"Converting the model, once: {seconds(lambda: backbone.network):.1f} s ({backbone.recipe['precision']})")
+    print(f"Converting the model, once: {seconds(lambda: backbone.network):.1f} s ({backbone.cache_key['precision']})")
     print_header("", "Pictures", "Seconds", "Pictures a second")
 
     def row(title, count, run):

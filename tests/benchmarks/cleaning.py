@@ -22,7 +22,7 @@ from webcars_cli.errors import NotReadyError
 from webcars_cli.progress import SILENT
 from webcars_cli.ranking.signals import OutOfFold
 from webcars_cli.ranking.zero_shot import WANTED
-from webcars_cli.readers.verdicts import read_truth
+from webcars_cli.readers.judgements import read_judgements
 from webcars_cli.settings import DEFAULT_BACKBONE, TrainSettings
 from webcars_cli.store.workspace import open_workspace
 from webcars_cli.training.embed import Embedder
@@ -35,7 +35,7 @@ LISTS = (
 
 def no_heads(scoring, *_):
     labelled = scoring.inputs.labelled
-    return OutOfFold(np.zeros((len(labelled.rows), labelled.categories), np.float32), None)
+    return OutOfFold(np.zeros((len(labelled.rows), labelled.n_classes), np.float32), None)
 
 
 # What each row takes away: settings to change, and a part to switch off where no setting does.
@@ -51,7 +51,8 @@ ABLATIONS = {
     "No names or phrases": ({}, patch("webcars_cli.model.weights.TEXT_MODELS", ())),
 }
 NOT_MINING = patch(
-    "webcars_cli.training.supervision.mine_negatives", lambda _, posterior: np.zeros(len(posterior.scores), bool)
+    "webcars_cli.training.negatives_and_marks.mine_negatives",
+    lambda _, posterior: np.zeros(len(posterior.scores), bool),
 )
 
 
@@ -87,7 +88,7 @@ def run_peers(workspace, listing, settings):
     names, labels = np.unique([row["category"] for row in rows], return_inverse=True)
     truth = {
         (judgement.category, judgement.origin): judgement.good
-        for judgement in read_truth(listing)
+        for judgement in read_judgements(listing)
         if judgement.good is not None
     }
     verdicts = np.array([truth.get((row["category"], row["origin"]), np.nan) for row in rows], dtype=float)

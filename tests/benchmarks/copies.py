@@ -32,7 +32,7 @@ IMAGEDEDUP = (
 GROUPS = "select origin, copy_group, excluded_as from candidates join copies using (sha256)"
 
 
-def recall(data, work, seed):
+def load_flags(data, work, seed):
     from imagededup.methods import PHash
 
     def two_centred_edits(image, rng):
@@ -171,7 +171,7 @@ def size(data, work, seed):
 
 
 def main():
-    parts = {part.__name__: part for part in (recall, cars, speed, size)}
+    parts = {part.__name__: part for part in (load_flags, cars, speed, size)}
     options = parser(__doc__)
     options.add_argument("data", type=Path)
     options.add_argument("scratch", type=Path)

@@ -20,7 +20,7 @@ import webcars_cli as api
 from webcars_cli.choices import Purpose
 from webcars_cli.curate.review_service import START, ReviewService
 from webcars_cli.ranking.metrics import precision_by_category
-from webcars_cli.readers.verdicts import read_truth
+from webcars_cli.readers.judgements import read_judgements
 from webcars_cli.report.audit import Audited, measure_audit
 from webcars_cli.store import gallery
 from webcars_cli.store.workspace import open_workspace
@@ -84,7 +84,7 @@ def main():
             api.dedupe(workspace)
             known = {
                 (judgement.category, judgement.origin): judgement.good
-                for judgement in read_truth(listing)
+                for judgement in read_judgements(listing)
                 if judgement.good is not None
             }
             rows = query(workspace, "select id, category, origin from candidates")

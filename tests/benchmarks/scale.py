@@ -76,7 +76,7 @@ def make_up_the_rest(workspace):
         rng.standard_normal((30_000, 768), np.float32),
     )
     grids = (rng.standard_normal((30_000, GRID_SIDE**2 * GRID_CHANNELS)) / 8).astype(np.float16)
-    cache = FeatureCache(backbone.recipe)
+    cache = FeatureCache(backbone.cache_key)
     for start in range(0, len(rows), 10_000):
         keys, labels = zip(*rows[start : start + 10_000], strict=True)
         shown = np.where(rng.random(len(keys)) < 0.3, rng.integers(2 * CATEGORIES, size=len(keys)), labels)
@@ -90,7 +90,7 @@ def make_up_the_rest(workspace):
         np.repeat(centres[:CATEGORIES], 1 + len(BUILT_IN), axis=0)
         * np.tile([1] + [0.7] * len(BUILT_IN), CATEGORIES)[:, None]
     )
-    FeatureCache(backbone.text_recipe).add(list(map(phrase_key, phrases)), vectors.astype(np.float32))
+    FeatureCache(backbone.text_cache_key).add(list(map(phrase_key, phrases)), vectors.astype(np.float32))
 
 
 def time_pages(workspace, report):

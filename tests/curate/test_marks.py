@@ -25,7 +25,7 @@ from webcars_cli.curate import rerank as rerank_module
 from webcars_cli.curate.review_service import ReviewService
 from webcars_cli.errors import InputError
 from webcars_cli.ranking.metrics import precision_by_category
-from webcars_cli.report.intervals import mean_average_precision, share
+from webcars_cli.report.intervals import mean_average_precision, proportion
 
 CAR, HOUSE, TREE = SUBJECT_NAMES.values()
 SMALL = TrainSettings(backbone=SMALL_BACKBONE)
@@ -89,9 +89,9 @@ def test_a_bad_file_of_marks_changes_nothing(cleaned, marks):
 
 
 def test_a_share_has_the_textbook_interval():
-    found = share(8, 10)
+    found = proportion(8, 10)
     assert (found.value, found.low, found.high) == pytest.approx((0.8, 0.4439, 0.9748), abs=1e-4)
-    assert (share(0, 100).high, share(0, 0)) == (pytest.approx(0.0362, abs=1e-4), None)
+    assert (proportion(0, 100).high, proportion(0, 0)) == (pytest.approx(0.0362, abs=1e-4), None)
 
 
 def test_the_map_interval_covers_the_truth_and_closes_on_it():

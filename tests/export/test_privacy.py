@@ -145,7 +145,9 @@ def test_locations_and_serials_stay_behind_while_pixels_and_credits_are_exported
 
 @given(st.sampled_from(["JPEG", "PNG", "WEBP"]), st.binary(max_size=60), st.binary(max_size=60))
 def test_damaged_metadata_never_costs_the_pixels(format, exif, xmp):
-    from webcars_cli.imaging.metadata import publishable
+    from webcars_cli.imaging.metadata import strip_private_metadata
 
     data = encode(picture(1), format, exif=b"Exif\0\0II*\0\x08\0\0\0" + exif, xmp=XMP[:150] + xmp)
-    assert np.array_equal(Image.open(io.BytesIO(publishable(data))), Image.open(io.BytesIO(encode(picture(1), format))))
+    assert np.array_equal(
+        Image.open(io.BytesIO(strip_private_metadata(data))), Image.open(io.BytesIO(encode(picture(1), format)))
+    )

@@ -26,7 +26,7 @@ def test_integer_features_are_close_to_full_ones_and_never_mixed_with_them(tmp_p
     files = [(name, path.rename(tmp_path / name).name) for name, path in named.items()]
     fast, full = embedder(), embedder(precision="full")
     ours, exact = (np.float32(each.embed_images(tmp_path, files).pooled) for each in (fast, full))
-    assert fast.backbone.recipe["precision"].startswith("int8")
+    assert fast.backbone.cache_key["precision"].startswith("int8")
     assert (fast.images_embedded, full.images_embedded) == (3, 3)
     assert 0.97 < np.vecdot(ours, exact).min() < 0.9999
     alone = fast.embed_images(tmp_path, [("f" * 64, files[0][1])])
@@ -34,11 +34,11 @@ def test_integer_features_are_close_to_full_ones_and_never_mixed_with_them(tmp_p
 
 
 def test_without_the_runtime_pytorch_serves_under_another_recipe(monkeypatch):
-    with_runtime = embedder().backbone.recipe
+    with_runtime = embedder().backbone.cache_key
     runtime._largest_weight.cache_clear()
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     backbone = embedder().backbone
-    assert backbone.recipe != with_runtime
+    assert backbone.cache_key != with_runtime
     assert backbone.embed([np.asarray(scene(1, (224, 224)))]).shape == (1, 768 + 1024)
 
 
@@ -55,14 +55,14 @@ def test_a_conversion_that_disagrees_with_the_original_is_refused_once_and_pytor
         )
         for file in ("tokenizer.json", "tokenizer_config.json"):
             write(tmp_path / name / file, "{}")
-    assert embedder(backbone=str(tmp_path / "sound")).backbone.recipe["precision"].startswith("int8")
+    assert embedder(backbone=str(tmp_path / "sound")).backbone.cache_key["precision"].startswith("int8")
 
     pooled = quantise._pooled
     monkeypatch.setattr(
         quantise, "_pooled", {"other results": lambda add, *rest: add("Neg", pooled(add, *rest))}.get(fault)
     )
     backbone = embedder(backbone=str(tmp_path / "faulty")).backbone
-    assert backbone.recipe["precision"].startswith("torch")
+    assert backbone.cache_key["precision"].startswith("torch")
     assert backbone.embed([np.zeros((32, 32, 3), np.uint8)]).shape == (1, 64 + 1024)
     monkeypatch.setattr(runtime, "_convert", None)
-    assert embedder(backbone=str(tmp_path / "faulty")).backbone.recipe == backbone.recipe
+    assert embedder(backbone=str(tmp_path / "faulty")).backbone.cache_key == backbone.cache_key

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from webcars_cli.model.sampling import GroupSampler
-from webcars_cli.ranking.active_learning import apply_marks
-from webcars_cli.ranking.labelled import CentroidSimilarity, Labels
-from webcars_cli.ranking.posterior import refine, warnings
+from webcars_cli.ranking.labels import CentroidSimilarity, Labels
+from webcars_cli.ranking.posterior import fit_mixture, warnings
+from webcars_cli.ranking.relevance_feedback import apply_marks
 from webcars_cli.ranking.signals import SignalInputs, initial_scores
 from webcars_cli.ranking.whitening import fit_whitening
 from webcars_cli.records import Features
@@ -24,7 +24,7 @@ def score(subjects, labels):
     features = Features(unit(shown + 0.07 * rng.normal(size=shown.shape)), np.zeros((len(labels), 1, 1)))
     whitened = fit_whitening(features).apply(features.pooled)
     inputs = SignalInputs(Labels(labels, np.arange(len(labels))), features.pooled, whitened, None)
-    return inputs, refine(inputs, initial_scores(inputs), np.ones(len(labels), bool), rounds=6)
+    return inputs, fit_mixture(inputs, initial_scores(inputs), np.ones(len(labels), bool), rounds=6)
 
 
 @pytest.mark.parametrize("noise", [0, 0.2, 0.6])
@@ -84,7 +84,7 @@ def test_dropping_a_few_of_a_kind_drops_the_rest_in_every_category_unless_one_wa
     pooled = unit(centres[labels] + 0.45 * is_kind[:, None] * centres[4] + 0.05 * rng.normal(size=(len(labels), 64)))
     whitened = fit_whitening(Features(pooled, np.zeros((len(labels), 1, 1)))).apply(pooled)
     inputs = SignalInputs(Labels(labels, np.arange(len(labels))), pooled, whitened, None)
-    posterior = refine(inputs, initial_scores(inputs), np.ones(len(labels), bool), rounds=6)
+    posterior = fit_mixture(inputs, initial_scores(inputs), np.ones(len(labels), bool), rounds=6)
     assert (posterior.scores[is_kind] >= 0.5).mean() > 0.8
     marks = np.full(len(labels), np.nan)
     marks[[0, 6, 12, 60]] = 0

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from webcars_cli.errors import InputError
 from webcars_cli.readers.categories import read_categories
+from webcars_cli.readers.judgements import read_judgements
 from webcars_cli.readers.local import read_listing
-from webcars_cli.readers.verdicts import read_truth
 from webcars_cli.records import Category
 
 NAMES = ["Citroën 2CV", "Paris, France", "911", "NA"]
@@ -85,12 +85,12 @@ def test_paths_start_at_the_table_and_may_have_windows_separators(tmp_path):
 def test_verdicts_leave_out_the_empty_and_refuse_the_unclear(tmp_path):
     header = "url,category,verdict\n"
     truth = write(tmp_path / "t.csv", header + "http://x/a,fox,GOOD\nhttp://x/b,fox,unsure\nhttp://x/c,fox,0\nd,fox,")
-    assert [(row.origin, row.good) for row in read_truth(truth)] == [
+    assert [(row.origin, row.good) for row in read_judgements(truth)] == [
         ("http://x/a", True),
         ("http://x/b", None),
         ("http://x/c", False),
     ]
     with pytest.raises(InputError, match="line 2: the verdict 'fine'"):
-        read_truth(write(truth, header + "http://x/a,fox,fine\n"))
+        read_judgements(write(truth, header + "http://x/a,fox,fine\n"))
     with pytest.raises(InputError, match=r"line 3: .* opposite"):
-        read_truth(write(truth, header + "http://x/a,fox,good\nhttp://x/a,fox,bad\n"))
+        read_judgements(write(truth, header + "http://x/a,fox,good\nhttp://x/a,fox,bad\n"))

@@ -106,7 +106,7 @@ def dedupe(
 @flags
 def train(typed: opt.TrainFlags, session: Session, reset: opt.Reset = False) -> None:
     """Fit the noise-robust model, and score every picture. Flags are remembered."""
-    settings = flags_in_force.training(typed, session.remembered(Stage.TRAIN, reset=reset, announce_less=typed))
+    settings = flags_in_force.train_settings(typed, session.remembered(Stage.TRAIN, reset=reset, typed=typed))
     session.finish(
         api.train(session.workspace, settings, progress=session.progress), summaries.train, settings_of=[Stage.TRAIN]
     )
@@ -187,7 +187,7 @@ def report_html(
 @flags
 def report_experiments(design: ExperimentSettings, typed: opt.TrainFlags, session: Session) -> None:
     """Run the paper's experiments: six variants and several group sizes, with planted or real noise."""
-    training = flags_in_force.training(typed, {})
+    training = flags_in_force.train_settings(typed, {})
     session.show(
         api.report_experiments(session.workspace, design, training, progress=session.progress), summaries.experiments
     )
@@ -261,8 +261,8 @@ def run(
 ) -> None:
     """Do every stage in one go. Run again, it does only what is left. Flags are remembered."""
     remembered = partial(session.remembered, reset=reset)
-    crawl = CrawlSettings.from_flags(remembered(RUN, announce_less=crawling | web) | crawling | web)
-    train = flags_in_force.training(training, remembered(Stage.TRAIN, announce_less=training))
+    crawl = CrawlSettings.from_flags(remembered(RUN, typed=crawling | web) | crawling | web)
+    train = flags_in_force.train_settings(training, remembered(Stage.TRAIN, typed=training))
     cut = RerankSettings(**remembered(Stage.RERANK) | cutting)
     folder, export = _export_target(session, exporting, out, reset)
     further: dict[str, Any] = {"out": folder, "truth": truth, "reset": reset, "force": force}

@@ -13,7 +13,7 @@ _CONTEXT = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotati
 
 @dataclass(frozen=True)
 class FlagGroup:
-    """`flags` annotates each for typer. A command gets those typed: as `record` if it asks for that, or as a dict."""
+    """Typer annotations by field of `record`. A command gets the flags that the user gave, as `record` or a dict."""
 
     record: type
     flags: dict[str, Any]

@@ -11,8 +11,8 @@ _SPELLINGS = {"licenses": "--license", "builtin_unwanted": "--no-unwanted"}
 _AS_ONE_LIST = ("licenses", "engines")
 
 
-def training(typed: Flags, remembered: Flags) -> TrainSettings:
-    """Return a preset outranks what is remembered, and the other flags outrank the preset."""
+def train_settings(typed: Flags, remembered: Flags) -> TrainSettings:
+    """Return the settings in force. A preset outranks what is remembered, and the other flags outrank the preset."""
     preset = PRESETS[choose(Preset, typed["preset"])] if typed.get("preset") else {}
     if typed.get("finetune") is False:
         remembered, preset = (

@@ -48,13 +48,13 @@ class Session:
 
         return terminal_progress()
 
-    def remembered(self, command: str, *, reset: bool = False, announce_less: Flags | None = None) -> Flags:
-        """Return the command's remembered flags. Before long work, `announce_less` those that were typed."""
+    def remembered(self, command: str, *, reset: bool = False, typed: Flags | None = None) -> Flags:
+        """Return the command's remembered flags. Given the flags `typed`, first print the others."""
         from ..state.remembered import remembered_settings
 
         flags = {} if reset else remembered_settings(self.workspace)[command]
-        unspoken = {name: value for name, value in flags.items() if name not in (announce_less or ())}
-        if announce_less is not None and unspoken:
+        unspoken = {name: value for name, value in flags.items() if name not in (typed or ())}
+        if typed is not None and unspoken:
             say(f"Remembered: {as_typed(unspoken)} (--reset forgets)", to=errors)
         return flags
 

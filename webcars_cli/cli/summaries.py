@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ..report.accuracy import AccuracyReport
     from ..report.experiments import Experiments
     from ..report.html import HtmlReport
-    from ..report.map import MapReport
+    from ..report.mean_ap import MapReport
     from ..store.references import Reference
     from ..training.predict import Predictions
     from ..training.train import TrainResult

@@ -47,7 +47,7 @@ def copy_files(workspace: Workspace, role: Role, files: list[Candidate], min_siz
                 candidates.record_outcome(db, role, *key, outcome, stamp)
                 all_read &= not (isinstance(outcome, Rejected) and outcome.reason == Reason.UNREADABLE)
     if all_read:  # permissions can change while a file's size and time do not
-        workspace.remember(note, state())
+        workspace.set_preference(note, state())
 
 
 def store(root: Path, body: bytes | Rejected, min_size: int = 0) -> StoredImage | Rejected:

@@ -49,7 +49,7 @@ def crawl(
             damage.repair(opened)
             candidates.apply_filters(db, role, names, RerankSettings(**settings.filters))
             targets = {name: _target(db, name, settings) for name in names}
-            opened.remember("contact", web.contact or "")
+            opened.set_preference("contact", web.contact or "")
             if role is Role.TRAIN:
                 candidates.add_categories(db, wanted)
                 set_filters(opened, settings)

@@ -71,7 +71,7 @@ def _take_urls(workspace: Workspace, role: Role, urls: list[Candidate], web: Web
     from .download import Downloading, in_turns
 
     db, listed, names = workspace.db, {url.origin for url in urls}, list(dict.fromkeys(url.category for url in urls))
-    workspace.remember("contact", web.contact or "")
+    workspace.set_preference("contact", web.contact or "")
     with db.atomic():
         candidates.add_or_correct(db, role, urls)
     candidates.apply_filters(db, role, names, RerankSettings(min_size=web.min_size or 0), only="table")

@@ -38,7 +38,7 @@ def quick_hashes(db: Database, role: Role, category: str, *, judged_only: bool) 
         f"""select glance from images join (
             select sha256, min(id) as first from candidates cross join images using (sha256)
             where role = ? and category = ? and (not ? or id in (select candidate_id from verdicts))
-                and refusal(license, min(width, height)) is null
+                and filter_reason(license, min(width, height)) is null
             group by sha256
         ) using (sha256) where not {IS_PLACEHOLDER} order by first""",
         [role, category, judged_only],

@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass, field
 from sqlite_utils import Database
 
 from ..errors import SourceError
-from ..filters import Facts, refusal
+from ..filters import Facts, filter_reason
 from ..reasons import Reason
 from ..records import Candidate, Category
 from ..settings import CrawlSettings, RerankSettings
@@ -111,7 +111,7 @@ class Searcher:
         ]
 
     def _record(self, search: Search, hit: Hit, rank: int) -> bool:
-        failure = hit.failure or refusal(Facts(hit.license, hit.shorter_side), self._filters)
+        failure = hit.failure or filter_reason(Facts(hit.license, hit.shorter_side), self._filters)
         if not failure and not hit.url.lower().startswith(("http://", "https://")):
             failure = Reason.BAD_URL
         provenance = search.source, search.query, rank, hit.page_url, hit.license, hit.author

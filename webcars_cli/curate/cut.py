@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..choices import RankBy
-from ..filters import refusal
+from ..filters import filter_reason
 from ..ranking import CONFIDENT
 from ..reasons import NO_CONTENT, Reason
 from ..records import Entry, Score, Verdict
 from ..settings import RerankSettings
 
 
-class _Group(NamedTuple):
+class _Copies(NamedTuple):
     """The members of one copy group in one category."""
 
     copies: list[Entry]  # the best first, of those that pass the filters
@@ -20,7 +20,7 @@ class _Group(NamedTuple):
     belongs: bool
 
     @property
-    def standing(self) -> int:
+    def mark_priority(self) -> int:
         """Return 1 if the user kept it, -1 if they dropped it, and else 0. This outranks any score."""
         return 0 if self.marked is None else 1 if self.marked else -1
 
@@ -32,7 +32,7 @@ def decide(entries: Sequence[Entry], settings: RerankSettings) -> list[Verdict]:
     for entry in map(_moved_by_user, entries):
         members[entry.category][entry.copy_group].append(entry)
     by_category = [[_group(copies, settings) for copies in groups.values()] for groups in members.values()]
-    best_fits: dict[str, _Group] = {}
+    best_fits: dict[str, _Copies] = {}
     for group in (group for groups in by_category for group in groups if group.belongs):
         if (rival := best_fits.setdefault(leader := group.copies[0].copy_group, group)) is not group:
             best_fits[leader] = max(group, rival, key=lambda group: _fit(group, settings))
@@ -64,27 +64,27 @@ def _moved(entry: Entry, category: str, score: float) -> Entry:
     return entry._replace(category=category, scored=Score(score, class_score, entry.scored.drop_reason, None, 0.0, 0.0))
 
 
-def _group(copies: list[Entry], settings: RerankSettings) -> _Group:
+def _group(copies: list[Entry], settings: RerankSettings) -> _Copies:
     if len(copies) > 1:
         copies.sort(key=lambda entry: (entry.sha256 != entry.copy_group, -entry.pixels, entry.sha256, entry.origin))
-        copies.sort(key=lambda entry: refusal(entry.facts, settings) is not None)
+        copies.sort(key=lambda entry: filter_reason(entry.facts, settings) is not None)
     marks = [entry.mark for entry in copies if entry.mark]
     marked = max(marks, key=lambda mark: mark.id).good if marks else None
     by_score = copies[0].scored.score >= settings.threshold and copies[0].excluded not in NO_CONTENT
-    return _Group(copies, marked, by_score if marked is None else marked)
+    return _Copies(copies, marked, by_score if marked is None else marked)
 
 
-def _fit(group: _Group, settings: RerankSettings) -> tuple[bool, int, float, float, str]:
+def _fit(group: _Copies, settings: RerankSettings) -> tuple[bool, int, float, float, str]:
     first = group.copies[0]
-    passes = refusal(first.facts, settings) is None
-    return passes, group.standing, first.scored.score, first.scored.class_score, first.category
+    passes = filter_reason(first.facts, settings) is None
+    return passes, group.mark_priority, first.scored.score, first.scored.class_score, first.category
 
 
-def _cut(groups: list[_Group], best_fits: dict[str, _Group], settings: RerankSettings) -> Iterator[Verdict]:
-    def order(group: _Group) -> tuple[int, float, float, str]:
+def _cut(groups: list[_Copies], best_fits: dict[str, _Copies], settings: RerankSettings) -> Iterator[Verdict]:
+    def order(group: _Copies) -> tuple[int, float, float, str]:
         scored = group.copies[0].scored
         first = scored.score if settings.rank_by is RankBy.SCORE else scored.class_score
-        return -group.standing, -first, -scored.class_score, group.copies[0].copy_group
+        return -group.mark_priority, -first, -scored.class_score, group.copies[0].copy_group
 
     rank = kept = 0
     for copies, marked, belongs in sorted(groups, key=order):
@@ -93,7 +93,7 @@ def _cut(groups: list[_Group], best_fits: dict[str, _Group], settings: RerankSet
             duplicate_of = entry.excluded_as or (None if entry is original else original.sha256)
             if entry.excluded and not (entry.excluded in NO_CONTENT and marked):
                 reason: Reason | None = Reason(entry.excluded)
-            elif refused := refusal(entry.facts, settings):
+            elif refused := filter_reason(entry.facts, settings):
                 reason = refused
             elif not belongs:
                 reason = Reason(entry.scored.drop_reason) if marked is None else Reason.REJECTED

@@ -11,8 +11,8 @@ from ..errors import InputError
 from ..imaging.decode import named_as_image
 from ..privacy import public_address
 from ..progress import SILENT, Progress
+from ..readers.judgements import match_images, read_judgements
 from ..readers.tables import known_spelling
-from ..readers.verdicts import match_images, read_truth
 from ..store import candidates, gallery, marks
 from ..store.marks import NewMark
 from ..store.workspace import Location, open_workspace
@@ -68,7 +68,7 @@ def import_marks(workspace: Location, file: Location, *, audit: bool = False, pr
 
 def _from_table(db: Database, file: Path, audit: bool) -> tuple[list[NewMark], int]:
     """Return the marks, and how many rows match no image."""
-    judgements, names = read_truth(file), {category.name for category in candidates.list_categories(db)}
+    judgements, names = read_judgements(file), {category.name for category in candidates.list_categories(db)}
     found = []
     for image, judgement in match_images(judgements, candidates.stored_origins(db), names, file):
         moved_to = judgement.moved_to and known_spelling(judgement.moved_to, names)

@@ -17,7 +17,7 @@ from ..records import Verdict
 from ..settings import RerankSettings
 from ..state import freshness
 from ..state.damage import repairing, restore
-from ..state.remembered import as_flags, recall, remembering
+from ..state.remembered import as_flags, load_flags, remembering
 from ..store import candidates, scores, verdicts
 from ..store.marks import current_marks
 from ..store.references import Reference, list_references
@@ -58,7 +58,7 @@ def rerank(workspace: Location, settings: RerankSettings | None = None, *, progr
     With no `settings`, those that the workspace remembers.
     """
     with open_workspace(workspace) as opened:
-        settings = settings or RerankSettings(**recall(opened, Stage.RERANK))
+        settings = settings or RerankSettings(**load_flags(opened, Stage.RERANK))
         with remembering(opened, Stage.RERANK, as_flags(settings)):
             return _rerank(opened, settings, progress)
 

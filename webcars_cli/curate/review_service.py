@@ -12,7 +12,7 @@ from ..imaging.thumbnails import thumbnail
 from ..records import Mark
 from ..store import candidates, gallery, marks
 from ..store.files import read_stored
-from ..store.gallery import Card
+from ..store.gallery import GalleryCard
 from ..store.workspace import open_workspace
 from .rerank import last_cut, recut
 
@@ -85,8 +85,8 @@ class ReviewService:
                 break  # an audit goes in order, so there are none further on
         return chosen
 
-    def _reply(self, db: Database, found: list[Card]) -> Json:
-        def shown(card: Card) -> Json:
+    def _reply(self, db: Database, found: list[GalleryCard]) -> Json:
+        def shown(card: GalleryCard) -> Json:
             plain = {"id": card.id, "category": card.category, "sha256": card.sha256}
             if self.purpose is Purpose.AUDIT:  # blind: nothing of the model's verdict is sent
                 mark = _audit_mark(db, card)
@@ -97,6 +97,6 @@ class ReviewService:
         return {"cards": list(map(shown, found)), "marks": marks.count_marks(db, self.purpose)}
 
 
-def _audit_mark(db: Database, card: Card) -> Mark | None:
+def _audit_mark(db: Database, card: GalleryCard) -> Mark | None:
     group = gallery.copy_group(db, card.sha256)
     return marks.current_marks(db, Purpose.AUDIT, group).get((card.category, group))

@@ -83,7 +83,7 @@ def _dedupe(workspace: Workspace, named: list[Path], progress: Progress) -> None
 
 
 def _grouped(db: Database) -> Iterator[copies.CopyRow]:
-    training = copies.hashed(db, Role.TRAIN)
+    training = copies.best_first(db, Role.TRAIN)
     best_of: dict[int, str] = {}
     for image in training:
         if not image.no_content:
@@ -93,7 +93,7 @@ def _grouped(db: Database) -> Iterator[copies.CopyRow]:
 
     # A match of any member excludes its whole group: they are one photo.
     exclusions: dict[int, tuple[str, str]] = {}
-    for test in copies.hashed(db, Role.TEST):
+    for test in copies.best_first(db, Role.TEST):
         for node in (test.node, *neighbours.get(test.node, ())):
             if node in leaders:
                 exclusions.setdefault(leaders[node], (Reason.IN_TEST_SET, test.sha256))

@@ -14,7 +14,7 @@ from ..progress import Progress
 from ..readers.references import Part, reference_parts
 from ..store import fingerprints, references
 from ..store.references import Reference
-from ..store.runs import revise
+from ..store.runs import bump_revision
 from ..store.workspace import Workspace
 from .reference_index import index_file_for, is_whole, reading_index, writing_index
 
@@ -46,15 +46,15 @@ def index_reference(workspace: Workspace, path: Path, progress: Progress) -> Non
         raise
     with db.atomic():
         references.save_reference(db, replace(reference, pictures=images, complete=True))
-        if references.checked(db, reference.path).edition != edition:
-            revise(db, "references")  # so that a stop before the check leaves it still to do
+        if references.check_progress(db, reference.path).edition != edition:
+            bump_revision(db, "references")  # so that a stop before the check leaves it still to do
 
 
 def unchecked_references(workspace: Workspace, progress: Progress) -> dict[str, Path]:
     """Return the index file of each reference that some images have yet to be checked against, by its path."""
     db, last, unchecked = workspace.db, fingerprints.last_id(workspace.db), {}
     for reference in references.list_references(db):
-        earlier, file = references.checked(db, reference.path), Path(reference.index_file or "")
+        earlier, file = references.check_progress(db, reference.path), Path(reference.index_file or "")
         if not is_whole(file):
             if earlier.through == last:
                 continue

@@ -5,14 +5,14 @@ import numpy as np
 from ..imaging.phash import HASH_BYTES, distances, target_hashes
 from .align import grid, sampler
 
-LAYOUT_VALUES = 96
+GIST_SIZE = 96
 _SAMPLES, _CELLS = 32, 4
 _SHRINK = sampler(grid(_SAMPLES), np.float32(0.02))
 _POOL = np.exp(-0.5 * np.square((0.85 * grid(_CELLS)[:, None] - grid(_SAMPLES)) / 0.1))
 _POOL /= _POOL.sum(axis=1, keepdims=True)
 
 
-KEY = np.dtype([("hash", np.uint8, HASH_BYTES), ("layout", np.float16, LAYOUT_VALUES)])
+KEY = np.dtype([("hash", np.uint8, HASH_BYTES), ("layout", np.float16, GIST_SIZE)])
 
 _TWIN_BITS, _TWIN_LIKENESS = 8, 0.995
 
@@ -20,7 +20,7 @@ _TWIN_BITS, _TWIN_LIKENESS = 8, 0.995
 def frame_keys(frames: np.ndarray) -> np.ndarray:
     keys = np.empty(len(frames), KEY)
     if len(frames):
-        keys["hash"], keys["layout"] = target_hashes(frames), layouts(frames)
+        keys["hash"], keys["layout"] = target_hashes(frames), gist_descriptors(frames)
     return keys
 
 
@@ -31,7 +31,7 @@ def are_twins(one: np.ndarray, other: np.ndarray) -> bool:
     return bool((near & (likeness >= _TWIN_LIKENESS)).all())
 
 
-def layouts(frames: np.ndarray) -> np.ndarray:
+def gist_descriptors(frames: np.ndarray) -> np.ndarray:
     """Return a GIST-like descriptor of each frame: (frames, LAYOUT_VALUES), of unit length."""
     small = _SHRINK @ frames.astype(np.float32) @ _SHRINK.T
     down, across = np.gradient(small, axis=(1, 2))

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import faiss
 import numpy as np
 
-from ..imaging.phash import HASH_BYTES, INNER, LADDER, SHORT_BYTES, distances, view_hashes
+from ..imaging.phash import HASH_BYTES, INNER, SHORT_BYTES, ZOOMS, distances, view_hashes
 from .align import agreement
-from .keys import LAYOUT_VALUES, mirrored
+from .keys import GIST_SIZE, mirrored
 
 SEARCH_BITS = 8  # of 64: proposes a pair
 CONFIRM_BITS = 32  # of 256: accepts it, where the other image is known only by its hash
@@ -56,8 +56,8 @@ class HashIndex:
         # faiss leaves out the radius itself.
         limits, _, targets = self._index.range_search(views[usable, :SHORT_BYTES], SEARCH_BITS + 1)
         asked = np.repeat(usable, np.diff(limits).astype(np.int64))
-        frame, rung, flipped = np.unravel_index(asked, (len(frames), len(LADDER), 2))
-        found = Proposals(frame, targets, LADDER[rung] / INNER, flipped, distances(views[asked], self._hashes[targets]))
+        frame, rung, flipped = np.unravel_index(asked, (len(frames), len(ZOOMS), 2))
+        found = Proposals(frame, targets, ZOOMS[rung] / INNER, flipped, distances(views[asked], self._hashes[targets]))
         return found.where(found.distance <= most_bits)
 
 
@@ -68,10 +68,10 @@ class FrameIndex:
         self._keys, self._owners = keys, owners
         self._by_hash = HashIndex(np.ascontiguousarray(keys["hash"]))
         vectors = keys["layout"].astype(np.float32)
-        self._by_layout: Any = faiss.IndexFlatIP(LAYOUT_VALUES)
+        self._by_layout: Any = faiss.IndexFlatIP(GIST_SIZE)
         if len(keys) > _EXACT_UP_TO:
             cells = 2 * math.isqrt(len(keys))
-            self._by_layout = faiss.index_factory(LAYOUT_VALUES, f"IVF{cells},Flat", faiss.METRIC_INNER_PRODUCT)
+            self._by_layout = faiss.index_factory(GIST_SIZE, f"IVF{cells},Flat", faiss.METRIC_INNER_PRODUCT)
             self._by_layout.cp.min_points_per_centroid, self._by_layout.nprobe = 1, 32
             self._by_layout.train(vectors[:: len(keys) // (40 * cells) + 1])
         self._by_layout.add(vectors)
@@ -79,7 +79,7 @@ class FrameIndex:
     def propose(self, rows: np.ndarray, frames: np.ndarray) -> Proposals:
         """Return the pairs worth aligning, between these keys and those of other images."""
         by_hash = self._by_hash.near(frames, WORTH_ALIGNING_BITS)
-        # The ladder reaches both ways, so the later image of a pair finds the earlier.
+        # The zooms go both in and out, so the later image of a pair finds the earlier.
         by_hash = by_hash.where(by_hash.target < rows[by_hash.query])
         found = Proposals(*map(np.concatenate, zip(by_hash, self._by_likeness(rows), strict=True)))
         found = found._replace(query=rows[found.query])
@@ -97,15 +97,15 @@ class FrameIndex:
 
     def _by_likeness(self, rows: np.ndarray) -> Proposals:
         plain = self._keys["layout"][rows].astype(np.float32)
-        both = np.stack([plain, mirrored(plain)], axis=1).reshape(-1, LAYOUT_VALUES)
+        both = np.stack([plain, mirrored(plain)], axis=1).reshape(-1, GIST_SIZE)
         most = _MOST_CANDIDATES + 2  # an image's own frames come first
         likeness, targets = (part.reshape(len(rows), -1) for part in self._by_layout.search(both, most))
         likeness[self._owners[targets] == self._owners[rows, None]] = -1
         best = np.argsort(-likeness, axis=1, kind="stable")[:, :_MOST_CANDIDATES]
         likeness, targets = (np.take_along_axis(part, best, axis=1) for part in (likeness, targets))
         # Copies of one photo all but tie, and must not crowd out the one that will lead them.
-        layouts = self._keys["layout"][targets].astype(np.float32)
-        is_wanted = np.vecdot(layouts, layouts[:, :1]) >= _SAME_LAYOUT
+        gist_descriptors = self._keys["layout"][targets].astype(np.float32)
+        is_wanted = np.vecdot(gist_descriptors, gist_descriptors[:, :1]) >= _SAME_LAYOUT
         is_wanted[:, :_LAYOUT_CANDIDATES] = True
         query, place = np.nonzero(is_wanted & (likeness >= _LEAST_LIKENESS))
         flipped = best[query, place] // most

@@ -70,7 +70,7 @@ def _keys_less_twins(db: Database, first_new: int) -> tuple[np.ndarray, np.ndarr
 
 def _check_against(db: Database, reference: str, file: Path, progress: Progress) -> None:
     """Check the images that this edition of the index has not seen."""
-    earlier = references.checked(db, reference)
+    earlier = references.check_progress(db, reference)
     with reading_index(file, RECIPE) as index:
         edition, lookup = index.about("edition"), _Lookup(index)
         done = earlier.through if edition == earlier.edition else 0

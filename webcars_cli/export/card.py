@@ -53,7 +53,7 @@ def dataset_card(
         moved=manifest.count_moved(db, left_out),
         cut=cut,
         training_changes=training_changes(workspace),
-        references=references.described(db),
+        references=references.describe_references(db),
         tests=candidates.count_stored(db, Role.TEST),
         tables={"Sources": sources, "Licences": tally("license"), "All that was offered": dict(outcomes.most_common())},
         notices=[OPENVERSE_NOTICE] if "openverse" in sources else [],

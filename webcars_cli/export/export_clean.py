@@ -17,14 +17,14 @@ from ..curate import on_current_verdicts
 from ..duplicates import connected_groups
 from ..errors import InputError
 from ..imaging.decode import open_image
-from ..imaging.metadata import exif_credits, publishable
+from ..imaging.metadata import exif_credits, strip_private_metadata
 from ..parallel import in_blocks, map_ahead
 from ..privacy import public_location, public_origin, without_credentials
 from ..progress import SILENT, Progress
 from ..settings import ExportSettings
 from ..state import damage, freshness
 from ..state.export_target import ExportTarget, export_target
-from ..state.remembered import recall, remembering
+from ..state.remembered import load_flags, remembering
 from ..store import candidates, fingerprints, manifest
 from ..store.files import stored_bytes
 from ..store.runs import record_run
@@ -75,7 +75,7 @@ def export_clean(
     What is None is as the workspace remembers it: at first, the default settings and `clean/` in the workspace.
     """
     with open_workspace(workspace) as opened:
-        target = export_target(workspace, out, settings, recall(opened, Stage.EXPORT))
+        target = export_target(workspace, out, settings, load_flags(opened, Stage.EXPORT))
         with remembering(opened, Stage.EXPORT, target.flags):
             return on_current_verdicts(opened, partial(_export, opened, target, force, progress), progress)
 
@@ -171,7 +171,7 @@ def _file(stored: bytes, row: ManifestRow, settings: ExportSettings) -> tuple[st
     # WebDataset finds an image by its extension, so all must share one.
     as_jpeg = suffix in _LOSSY or settings.format is Format.WEBDATASET
     if row["plain"] and not is_too_large and (suffix == ".jpg" or not as_jpeg):
-        return row["sha256"] + suffix, publishable(stored)
+        return row["sha256"] + suffix, strip_private_metadata(stored)
     # Data loaders ignore EXIF orientation and transparency, so these are written as they are shown.
     image, data = open_image(stored, at_least=settings.resize), io.BytesIO()
     if settings.resize and is_too_large:

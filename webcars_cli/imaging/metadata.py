@@ -1,4 +1,4 @@
-"""An image's file without its location, device serials or other private metadata. Pixels and credits stay.
+"""An image's file without its GPS location, device serials or other private metadata. Pixels and credits stay.
 
 Only what is known to be harmless is kept, since cameras and editors each have their own places for the rest.
 """
@@ -40,7 +40,7 @@ _PNG_XMP = b"XML:com.adobe.xmp\0\0\0\0\0"
 _WEBP_KEPT = {b"VP8X", b"VP8 ", b"VP8L", b"ALPH", b"ICCP", b"ANIM", b"ANMF"}
 
 
-def publishable(data: bytes) -> bytes:
+def strip_private_metadata(data: bytes) -> bytes:
     """Return a JPEG, PNG or WebP file less its private metadata, or as it is if it has none."""
     if data.startswith(b"RIFF"):
         return _webp(data)

@@ -14,7 +14,7 @@ SHORT_BYTES = 8  # 8 x 8 frequencies, to search by
 LONG_BYTES = 32  # 16 x 16, to confirm
 HASH_BYTES = SHORT_BYTES + LONG_BYTES
 INNER = 0.7
-LADDER = INNER * (1 / INNER) ** (np.arange(-8, 10) / 9)  # from 0.51 to the whole, in steps of 4%
+ZOOMS = INNER * (1 / INNER) ** (np.arange(-8, 10) / 9)  # from 0.51 to the whole, in steps of 4%
 RECIPE = "pHash, 8 x 8 and 16 x 16, of the inner 70% of 64 px grey frames, whole and inside the border; version 1"
 
 _FREQUENCIES = 16
@@ -30,7 +30,7 @@ def target_hashes(frames: np.ndarray) -> np.ndarray:
     return hashes
 
 
-def view_hashes(frames: np.ndarray, zooms: tuple[float, ...] = tuple(LADDER)) -> np.ndarray:
+def view_hashes(frames: np.ndarray, zooms: tuple[float, ...] = tuple(ZOOMS)) -> np.ndarray:
     """Return (frames, zooms, plain and mirrored, HASH_BYTES), all zeros for a flat view."""
     bases = _bases(zooms)
     across = frames.astype(np.float32).reshape(-1, SIDE) @ bases.reshape(-1, SIDE).T

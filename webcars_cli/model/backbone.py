@@ -36,7 +36,7 @@ class Backbone:
         self.batch_size = 128 if device.type != "cpu" else 8 * THREADS if self._int8 else 8
 
     @property
-    def recipe(self) -> dict[str, object]:
+    def cache_key(self) -> dict[str, object]:
         """Return everything that an image's cached row depends on."""
         return {
             "weights": self.weights.name,
@@ -47,8 +47,8 @@ class Backbone:
         }
 
     @property
-    def text_recipe(self) -> dict[str, object]:
-        return {**self.recipe, "precision": str(self.dtype), "input": "text"}
+    def text_cache_key(self) -> dict[str, object]:
+        return {**self.cache_key, "precision": str(self.dtype), "input": "text"}
 
     @cached_property
     def network(self) -> Network:

@@ -32,7 +32,7 @@ def save_checkpoint(
 def load_checkpoint(
     path: Path, model: FinetuneModel, optimiser: torch.optim.Optimizer, scaler: torch.GradScaler
 ) -> tuple[int, list[Epoch]]:
-    """Return the steps done, and their history. None are, if the file is gone or cut short."""
+    """Return the steps done, and their history. A file that is gone or cut short counts as 0 steps."""
     if not is_whole(path):
         return 0, []
     parts, notes = read_tensors(path)
@@ -43,7 +43,7 @@ def load_checkpoint(
     state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
     for key, value in parts["moments"].items():
         index, name = key.split(".")
-        # Fused optimisers take a moment to be laid out in memory as its weight is.
+        # Fused optimisers need each moment tensor to have its weight's memory layout.
         state[int(index)][name] = torch.empty_like(weights[int(index)]).copy_(value) if value.ndim else value
     optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
     return int(notes["step"]), [Epoch(**epoch) for epoch in json.loads(notes["history"])]

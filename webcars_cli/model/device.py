@@ -39,7 +39,7 @@ def choose_device(name: str, progress: Progress = SILENT) -> torch.device:
 
 @contextmanager
 def one_torch_thread() -> Iterator[None]:
-    """Limit torch to one thread. Its own spin between small products, which is ruinous on a busy machine."""
+    """Limit torch to one thread. Its threads busy-wait between small products, which is ruinous under load."""
     usual = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

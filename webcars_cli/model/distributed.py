@@ -13,7 +13,7 @@ from .device import choose_device
 
 R = TypeVar("R")
 
-_TIMEOUT = timedelta(days=7)  # the others wait while the leader dedupes and scores; torchrun ends them if it dies
+_TIMEOUT = timedelta(days=7)  # the others wait while rank 0 dedupes and scores; torchrun ends them if it dies
 
 
 def rank() -> int:
@@ -25,30 +25,30 @@ def size() -> int:
 
 
 @contextmanager
-def leader_only(device: str) -> Iterator[None]:
-    """Only the leader runs the block. The other processes serve it, and raise `WorkerFinished` when it ends."""
+def on_rank_zero(device: str) -> Iterator[None]:
+    """Run the block on rank 0 alone. The other processes serve it, and raise `WorkerFinished` when it ends."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "LOCAL_RANK" not in os.environ or _is_initialized():
         yield
         return
     backend = "cpu:gloo,cuda:nccl" if choose_device(device).type == "cuda" else "gloo"
     dist.init_process_group(backend, timeout=_TIMEOUT)
     if rank():
-        while job := _from_leader(None):
+        while job := _broadcast(None):
             work, arguments = job
             _gather(work(*arguments))
         dist.destroy_process_group()
         raise WorkerFinished
     yield
-    _from_leader(None)
+    _broadcast(None)
     dist.destroy_process_group()
 
 
 @contextmanager
 def workers_run(work: Callable[..., R], *arguments: object) -> Iterator[list[R]]:
-    """Have the other processes call `work` while the leader runs the block. The list then holds their results."""
+    """Have the other processes call `work` while rank 0 runs the block. The list then holds their results."""
     results: list[R] = []
     if size() > 1:
-        _from_leader((work, arguments))
+        _broadcast((work, arguments))
     yield results
     if size() > 1:
         results += _gather(None)[1:]
@@ -58,7 +58,7 @@ def _is_initialized() -> bool:
     return dist.is_available() and dist.is_initialized()
 
 
-def _from_leader(message: tuple | None) -> tuple | None:
+def _broadcast(message: tuple | None) -> tuple | None:
     box = [message]
     dist.broadcast_object_list(box)
     return box[0]

@@ -64,7 +64,7 @@ class FinetuneModel(nn.Module):
         whole = functional.interpolate(
             torch.from_numpy(np.stack(stored)).permute(0, 3, 1, 2), self.side, mode="bilinear"
         )
-        return self._predict(whole.permute(0, 2, 3, 1)).u
+        return self._predict(whole.permute(0, 2, 3, 1)).responses
 
     def tensors(self) -> dict[str, dict]:
         return {"model": self.state_dict()}

@@ -17,9 +17,9 @@ from .sampling import GroupSampler, TrainingData
 LEAST_GROUPS = 128  # in a step
 LEAST_STEPS = 10  # in an epoch, however few the images
 MOST_STEPS = 150  # by then each category has given 300 groups, and a linear head gains little from more
-SHARED_SCALE = 4.0  # the pooled embedding carries more than the grid
-CLASSIFIER_RATE = 0.01  # times the categories, since each is in that many fewer groups
-CLASSIFIER_DECAY = 3.0  # over the images, so that more of them earn a sharper fit
+POOLED_SCALE = 4.0  # the pooled embedding carries more than the grid
+CLASSIFIER_RATE = 0.01  # learning rate for each category: with more of them, each is in fewer groups
+CLASSIFIER_DECAY = 3.0  # weight decay, divided by the number of images, so that more earn a sharper fit
 DETECTOR_RATE = 0.3
 DETECTOR_DECAY = 0.005
 _WORTH_A_THREAD = 200  # groups in a step
@@ -41,7 +41,7 @@ class DeviceFeatures:
             part.index_select(0, rows).to(self.device).float().unflatten(0, groups.shape)
             for part in (self._shared, self._local)
         )
-        return shared.mul_(SHARED_SCALE), local.sub_(self._local_mean)
+        return shared.mul_(POOLED_SCALE), local.sub_(self._local_mean)
 
     def new_head(self, categories: int, settings: TrainSettings) -> Head:
         return Head(self._shared.shape[-1], self._local.shape[-1], categories, settings.attention).to(self.device)
@@ -51,18 +51,18 @@ def fit_head(
     features: DeviceFeatures, training_data: TrainingData, settings: TrainSettings, rng: np.random.Generator
 ) -> Head:
     """Return a trained head. On a CPU, a large step is shared among threads that sleep while they wait."""
-    head = features.new_head(training_data.categories, settings)
+    head = features.new_head(training_data.n_classes, settings)
     images = np.count_nonzero(training_data.weights)
     if not images:
         return head
     size = settings.images_per_group
-    groups = max(LEAST_GROUPS, 2 * training_data.categories)
+    groups = max(LEAST_GROUPS, 2 * training_data.n_classes)
     steps = settings.epochs * min(max(LEAST_STEPS, math.ceil(images / (groups * size))), MOST_STEPS)
     examples = GroupSampler(training_data.labels, training_data.weights)
     pools = [pool for pool in training_data.negatives if len(pool) and settings.method.regularises]
     from_each_pool = groups // (2 * len(pools) or 1)
 
-    classifier = {"lr": CLASSIFIER_RATE * training_data.categories, "weight_decay": CLASSIFIER_DECAY / images}
+    classifier = {"lr": CLASSIFIER_RATE * training_data.n_classes, "weight_decay": CLASSIFIER_DECAY / images}
     detector = {"lr": DETECTOR_RATE, "weight_decay": DETECTOR_DECAY}
     optimiser = torch.optim.SGD(
         [{"params": head.classifier.parameters(), **classifier}, {"params": head.detector.parameters(), **detector}],

@@ -7,9 +7,9 @@ import numpy as np
 
 @dataclass(frozen=True)
 class TrainingData:
-    """What a model learns from, as rows of its images."""
+    """What a model draws its groups from: labels, sampling weights and pools of negatives, by image row."""
 
-    categories: int
+    n_classes: int
     labels: np.ndarray
     weights: np.ndarray  # how often each is drawn as an example of its label; may be zero
     negatives: list[np.ndarray]  # each pool is drawn from equally, so that a large one does not drown a small one

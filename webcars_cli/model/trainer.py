@@ -39,7 +39,7 @@ class Trainer:
         on_cuda = model.device.type == "cuda"
         self.batches = Batches(pixels, training_data, settings, model.side, pin=on_cuda)
         self._steps = settings.epochs * self.batches.steps_per_epoch
-        self._fitting = settings.step_groups + self.batches.negatives  # groups that the device holds at once
+        self._micro_batch = settings.step_groups + self.batches.negatives  # groups that the device holds at once
         self._optimiser = _optimiser(model, settings)
         self._scaler = torch.GradScaler(model.device.type, enabled=model.precision == torch.float16)
         self._full_rates = [group["lr"] for group in self._optimiser.param_groups]
@@ -62,9 +62,9 @@ class Trainer:
         batches = progress.track(map_ahead(self.batches, steps, ahead=8), "Fine-tuning", len(steps), "steps")
         for step, batch in zip(steps, batches, strict=True):
             torch.manual_seed(self._settings.seed + step * distributed.size() + distributed.rank())
-            sums += self.take_gradients(batch)
+            sums += self.accumulate_gradients(batch)
             for group, rate in zip(self._optimiser.param_groups, self._full_rates, strict=True):
-                group["lr"] = rate * self._rate_share(step)
+                group["lr"] = rate * self._lr_factor(step)
             self._scaler.step(self._optimiser)
             self._scaler.update()
             ends_epoch = (step + 1) % per_epoch == 0
@@ -77,26 +77,28 @@ class Trainer:
         self._model.eval()
         return history
 
-    def take_gradients(self, batch: Batch) -> Tensor:
+    def accumulate_gradients(self, batch: Batch) -> Tensor:
         """Leave the step's gradients in the model, and return this process's part of its loss and accuracy."""
         while True:
             self._optimiser.zero_grad()
-            starts = range(0, len(batch.labels), self._fitting)
+            starts = range(0, len(batch.labels), self._micro_batch)
             try:
-                return sum((self._learn(batch, start, start == starts[-1]) for start in starts), torch.zeros(()))
+                return sum(
+                    (self._forward_backward(batch, start, start == starts[-1]) for start in starts), torch.zeros(())
+                )
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
-                if self._fitting == 1 or distributed.size() > 1:
+                if self._micro_batch == 1 or distributed.size() > 1:
                     raise ModelError(
                         f"{self._model.device} is out of memory. Lower --step-groups, --group-size or --image-size."
                     ) from error
-            self._fitting = math.ceil(self._fitting / 2)
+            self._micro_batch = math.ceil(self._micro_batch / 2)
 
-    def _learn(self, batch: Batch, start: int, is_last: bool) -> Tensor:
+    def _forward_backward(self, batch: Batch, start: int, is_last: bool) -> Tensor:
         model, batches = self._model, self.batches
         pixels, corners, flips, labels = (
-            part[start : start + self._fitting].to(model.device, non_blocking=True) for part in vars(batch).values()
+            part[start : start + self._micro_batch].to(model.device, non_blocking=True) for part in vars(batch).values()
         )
         crops = crop_and_flip(pixels.flatten(0, 1), corners.flatten(0, 1), flips.flatten(), model.side)
         with nullcontext() if is_last or self._forward is model else self._forward.no_sync():  # type: ignore[operator]
@@ -110,7 +112,7 @@ class Trainer:
             self._scaler.scale(loss * distributed.size()).backward()
         return torch.stack([loss.detach(), (logits.argmax(dim=1) == labels).sum() / batches.examples])
 
-    def _rate_share(self, step: int) -> float:
+    def _lr_factor(self, step: int) -> float:
         if self._settings.optimiser is Optimiser.SGD:
             return 0.1 if step // self.batches.steps_per_epoch >= math.ceil(self._settings.epochs / 2) else 1.0
         warmed_up = min(1.0, (step + 1) / (0.1 * self._steps))

@@ -23,7 +23,7 @@ def demo(workspace: Location, training: TrainSettings | None = None, *, progress
             raise InputError(f"{opened.root} holds your own pictures. Give the demo another --workspace.")
         collection = draw_collection()
         with serve(collection, int(earlier_port or 0)) as port:
-            opened.remember("demo port", str(port))
+            opened.set_preference("demo port", str(port))
             truth = opened.root / "demo-verdicts.csv"
             with atomic_path(truth) as partial, partial.open("w", newline="") as file:
                 csv.writer(file).writerows(
@@ -40,5 +40,5 @@ def demo(workspace: Location, training: TrainSettings | None = None, *, progress
             try:
                 return run(workspace, list(collection), crawling, training, truth=truth, progress=progress)
             finally:
-                opened.remember("contact", "")  # so that no real site is ever given it
+                opened.set_preference("contact", "")  # so that no real site is ever given it
                 remember(opened, RUN, {})

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ..collect.result import CollectResult
     from ..curate.rerank import RerankResult
     from ..export.export_clean import ExportResult
-    from ..report.map import MapReport
+    from ..report.mean_ap import MapReport
     from ..training.train import TrainResult
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .blocks import map_blocks, take_per_row
-from .labelled import Labels
+from .labels import Labels
 
 ClassScores = Callable[[slice], np.ndarray]  # a matrix of those images by categories
 
@@ -15,7 +15,7 @@ _SAMPLE_CELLS = 10_000_000
 
 @dataclass(frozen=True)
 class ClassOdds:
-    reliabilities: dict[str, float]
+    inverse_temperatures: dict[str, float]
     best_other: np.ndarray
     against_own: np.ndarray  # log odds of another category, taken at random, against the image's own
     against_best_other: np.ndarray
@@ -23,26 +23,28 @@ class ClassOdds:
 
 def sample_rows(labelled: Labels) -> slice:
     """Return a slice with enough images for an average over a matrix of images by categories."""
-    return slice(None, None, len(labelled.rows) * labelled.categories // _SAMPLE_CELLS + 1)
+    return slice(None, None, len(labelled.rows) * labelled.n_classes // _SAMPLE_CELLS + 1)
 
 
 def fuse_class_scores(labelled: Labels, sources: Mapping[str, ClassScores], weights: np.ndarray) -> ClassOdds:
     """Add up the class scores, each counted as far as it has proved right."""
     labels, sample = labelled.labels, sample_rows(labelled)
-    if labelled.categories == 1:
+    if labelled.n_classes == 1:
         return ClassOdds(dict.fromkeys(sources, 0.0), labels, np.zeros(len(labels)), np.zeros(len(labels)))
-    factors = {name: _reliability(source(sample), labels[sample], weights[sample]) for name, source in sources.items()}
+    factors = {
+        name: _inverse_temperature(source(sample), labels[sample], weights[sample]) for name, source in sources.items()
+    }
 
     def fused(rows: slice) -> np.ndarray:
         return np.add.reduce([factors[name] * source(rows) for name, source in sources.items()])
 
     # Measured again, because they see much the same thing and their odds do not add up.
-    overall = _reliability(fused(sample), labels[sample], weights[sample])
-    standings = map_blocks(lambda rows: _standing(overall * fused(rows), labels[rows]), len(labels))
+    overall = _inverse_temperature(fused(sample), labels[sample], weights[sample])
+    standings = map_blocks(lambda rows: _odds_against(overall * fused(rows), labels[rows]), len(labels))
     return ClassOdds(factors, *map(np.concatenate, zip(*standings, strict=True)))
 
 
-def _standing(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _odds_against(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rows, chance = np.arange(len(labels)), np.log(logits.shape[1] - 1)
     own = logits[rows, labels]
     logits[rows, labels] = -np.inf
@@ -54,7 +56,7 @@ def _standing(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.nd
     return best_other, np.logaddexp(rest, best) - own - chance, np.logaddexp(rest, own) - best - chance
 
 
-def _reliability(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+def _inverse_temperature(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
     """Return the factor that turns class scores into log odds, were they Gaussian. Zero if they say nothing."""
     others = scores.shape[1] - 1
     own = take_per_row(scores, labels).astype(np.float64)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .labelled import rows_by_label
+from .labels import rows_by_label
 
 
 def average_precision(good: np.ndarray, scores: np.ndarray) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..records import Outputs
 from .blocks import paired_dots
-from .labelled import CentroidSimilarity, Labels
+from .labels import CentroidSimilarity, Labels
 from .signals import LEAST_DISTANCE_SPREAD, log_distances
 
 MAX_SPREADS = 3.0  # spreads from the usual, beyond which an image is none of the categories
@@ -26,13 +26,13 @@ class OutlierDetector:
         """Return whether each image is unlike the category that it was given."""
         given = outputs.logits.argmax(axis=1)
         distances = log_distances(paired_dots(outputs.pooled, self.centres, given))
-        return (distances > self.farthest[given]) | (outputs.u.max(axis=1) < self.weakest[given])
+        return (distances > self.farthest[given]) | (outputs.responses.max(axis=1) < self.weakest[given])
 
 
 def fit_outlier_detector(outputs: Outputs, labelled: Labels, weights: np.ndarray, *, detects: bool) -> OutlierDetector:
     similarity = CentroidSimilarity(labelled, outputs.pooled, weights)
     centres = similarity.totals / np.linalg.norm(similarity.totals, axis=1, keepdims=True)
-    distances, responses = log_distances(similarity.to(labelled.labels)), outputs.u.max(axis=1)
+    distances, responses = log_distances(similarity.to(labelled.labels)), outputs.responses.max(axis=1)
     distance_spread = max(labelled.spread(distances, weights), LEAST_DISTANCE_SPREAD)
     response_spread = max(labelled.spread(responses, weights), _LEAST_RESPONSE_SPREAD) if detects else np.inf
     usual = labelled.medians(distances, weights)

@@ -6,17 +6,16 @@ import numpy as np
 
 from ..reasons import Reason
 from .class_odds import sample_rows
-from .mixture import BELONGS, OTHER, RELATED, estimate_shares, log_odds, probabilities
+from .mixture import BELONGS, OTHER_CLASS, RELATED, estimate_priors, log_odds, probabilities
 from .signals import SignalInputs, SignalSource
 
-CLEAR_MARGIN = 1.5  # logits by which a phrase must beat the name to make an image a negative
 ALIKE = 0.7  # how near to another category's mean, against its own, makes a category hard to tell from it
 SCATTERED = 2.2  # times the middle category's spread
 
 
 @dataclass(frozen=True)
 class Posterior:
-    kinds: np.ndarray  # (images, kinds): the probability of each
+    responsibilities: np.ndarray  # (images, kinds): the probability of each
     best_other: np.ndarray  # the likeliest other category
     score_in_best_other: np.ndarray  # the score it would have under that one
     source: SignalSource
@@ -24,46 +23,36 @@ class Posterior:
 
     @property
     def scores(self) -> np.ndarray:
-        return self.kinds[:, BELONGS]
+        return self.responsibilities[:, BELONGS]
 
     @property
     def suggested_scores(self) -> np.ndarray:
         return (1 - self.scores) * self.score_in_best_other
 
 
-def refine(inputs: SignalInputs, scores: np.ndarray, trainable: np.ndarray, rounds: int) -> Posterior:
+def fit_mixture(inputs: SignalInputs, scores: np.ndarray, trainable: np.ndarray, rounds: int) -> Posterior:
     """Return the posterior after some rounds of EM. Only `trainable` images shape a category's centroid."""
     labelled = inputs.labelled
     for _ in range(rounds):
         source = SignalSource(inputs, scores * trainable)
         odds = log_odds(source.signals())
-        shares = estimate_shares(odds, labelled)
-        kinds = probabilities(odds, shares[labelled.labels])
-        scores = kinds[:, BELONGS]
+        shares = estimate_priors(odds, labelled)
+        responsibilities = probabilities(odds, shares[labelled.labels])
+        scores = responsibilities[:, BELONGS]
     other = source.class_odds.best_other
     score_in_best_other = probabilities(log_odds(source.signals(elsewhere=True)), shares[other])[:, BELONGS]
-    return Posterior(kinds, other, score_in_best_other * (other != labelled.labels), source)
-
-
-def mine_negatives(inputs: SignalInputs, posterior: Posterior) -> np.ndarray:
-    """Return which images are of no category: they clearly match an unwanted phrase, or fit nowhere."""
-    negative = (posterior.scores < 0.05) & (posterior.score_in_best_other < 0.05)
-    if inputs.zero_shot:
-        negative |= (
-            (inputs.zero_shot.margin > CLEAR_MARGIN) & (posterior.scores < 0.98) & (posterior.suggested_scores < 0.5)
-        )
-    return negative
+    return Posterior(responsibilities, other, score_in_best_other * (other != labelled.labels), source)
 
 
 def drop_reasons(inputs: SignalInputs, posterior: Posterior) -> np.ndarray:
     """Return the likeliest `Reason` for which each image does not belong."""
-    kind = posterior.kinds[:, 1:].argmax(axis=1) + 1
+    kind = posterior.responsibilities[:, 1:].argmax(axis=1) + 1
     return np.select(
         [
             posterior.like_rejected,
             (posterior.score_in_best_other > 0.5) & (kind != RELATED),
             kind == RELATED,
-            kind == OTHER,
+            kind == OTHER_CLASS,
         ],
         [
             Reason.LIKE_REJECTED,
@@ -82,11 +71,11 @@ def warnings(inputs: SignalInputs, posterior: Posterior, names: list[str]) -> li
     nearness = labelled.membership(posterior.scores)[sample].T @ source.similarity.to_all(sample)
     own = nearness.diagonal().copy()
     np.fill_diagonal(nearness, -np.inf)
-    spreads = source.usual(source.distances)
+    spreads = source.class_medians(source.distances)
     found: list[list[str]] = [[] for _ in names]
     for label, notes in enumerate(found):
-        if inputs.zero_shot and (kinds := inputs.zero_shot.wanted_kinds[label]):
-            notes.append(f"mostly {', '.join(kinds)}, so those count as wanted")
+        if inputs.zero_shot and (wanted := inputs.zero_shot.wanted_reasons[label]):
+            notes.append(f"mostly {', '.join(wanted)}, so those count as wanted")
         if labelled.sizes[label] == 1:
             continue
         if spreads[label] - np.median(spreads) > np.log(SCATTERED):

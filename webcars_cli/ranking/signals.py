@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from .blocks import as_float32, blocks, paired_dots, take_per_row
 from .class_odds import ClassOdds, ClassScores, fuse_class_scores
-from .labelled import CentroidSimilarity, Labels
+from .labels import CentroidSimilarity, Labels
 from .zero_shot import NO_MATCH, ZeroShot
 
 T = TypeVar("T")
@@ -23,10 +23,10 @@ LEAST_DISTANCE_SPREAD = 0.2  # or near-identical images would make every small d
 
 
 class Signals(NamedTuple, Generic[T]):
-    rival: T  # log odds of another category, taken at random, against this one
-    indistinct: T  # how far it falls short in what sets the category apart from the others
-    distant: T  # spreads by which it is further than usual from the category's mean image
-    unnamed: T  # logits by which it matches the category's name less than is usual
+    other_class_odds: T  # log odds of another category, taken at random, against this one
+    centroid_gap: T  # how far it falls short in what sets the category apart from the others
+    distance_z: T  # spreads by which it is further than usual from the category's mean image
+    name_gap: T  # logits by which it matches the category's name less than is usual
     phrases: T  # logits by which the unwanted phrases beat the name
     detector: T  # how much less than usual the held-out attention detector responds
 
@@ -38,10 +38,10 @@ class OutOfFold:
     logits: np.ndarray
     responses: np.ndarray | None  # None when the regulariser was off
 
-    def probabilities(self, asked: np.ndarray) -> np.ndarray:
-        """Return the paper's score, for each image under the category in `asked`."""
+    def probabilities(self, classes: np.ndarray) -> np.ndarray:
+        """Return the paper's score, for each image under the category in `classes`."""
         return np.concatenate(
-            [take_per_row(softmax(as_float32(self.logits[b]), axis=1), asked[b]) for b in blocks(len(asked))]
+            [take_per_row(softmax(as_float32(self.logits[b]), axis=1), classes[b]) for b in blocks(len(classes))]
         )
 
 
@@ -58,7 +58,7 @@ class SignalSource:
     """Computes the signals, with each category's usual values weighted by the images' current `scores`."""
 
     def __init__(self, inputs: SignalInputs, scores: np.ndarray) -> None:
-        self._evidence = inputs
+        self._inputs = inputs
         self._labelled = labelled = inputs.labelled
         self._weights = scores + _LEAST_WEIGHT
         self._raw_similarity = CentroidSimilarity(labelled, inputs.pooled, self._weights)
@@ -66,11 +66,11 @@ class SignalSource:
 
     @cached_property
     def similarity(self) -> CentroidSimilarity:
-        return CentroidSimilarity(self._labelled, self._evidence.whitened, self._weights)
+        return CentroidSimilarity(self._labelled, self._inputs.whitened, self._weights)
 
     @cached_property
     def class_odds(self) -> ClassOdds:
-        pooled, zero_shot, out_of_fold = self._evidence.pooled, self._evidence.zero_shot, self._evidence.out_of_fold
+        pooled, zero_shot, out_of_fold = self._inputs.pooled, self._inputs.zero_shot, self._inputs.out_of_fold
         sources: dict[str, ClassScores] = {"means": self.similarity.to_all}
         if zero_shot:
             sources["names"] = lambda rows: as_float32(pooled[rows]) @ zero_shot.name_vectors.T
@@ -78,42 +78,42 @@ class SignalSource:
             sources["head"] = lambda rows: as_float32(out_of_fold.logits[rows])
         return fuse_class_scores(self._labelled, sources, self._weights)
 
-    def usual(self, values: np.ndarray) -> np.ndarray:
-        """Return the typical value in each category."""
+    def class_medians(self, values: np.ndarray) -> np.ndarray:
+        """Return the weighted median in each category."""
         return self._labelled.medians(values, self._weights)
 
     def signals(self, *, elsewhere: bool = False) -> Signals[np.ndarray]:
         """Return the signals of each image under its own category, or else under the likeliest other."""
-        labelled, zero_shot, out_of_fold = self._labelled, self._evidence.zero_shot, self._evidence.out_of_fold
-        asked = self.class_odds.best_other if elsewhere else labelled.labels
-        rival = indistinct = detector = np.zeros(len(asked))
-        if labelled.categories > 1:
-            rival = self._size_weight(asked) * (
+        labelled, zero_shot, out_of_fold = self._labelled, self._inputs.zero_shot, self._inputs.out_of_fold
+        classes = self.class_odds.best_other if elsewhere else labelled.labels
+        other_class_odds = centroid_gap = detector = np.zeros(len(classes))
+        if labelled.n_classes > 1:
+            other_class_odds = self._size_weight(classes) * (
                 self.class_odds.against_best_other if elsewhere else self.class_odds.against_own
             )
             own = self.similarity.to(labelled.labels)
-            usual = self.usual(own).clip(min=1e-6)[asked]
+            usual = self.class_medians(own).clip(min=1e-6)[classes]
             clarity = (usual / (CLEAR_SIMILARITY * self._spread(own) + 1e-6)).clip(max=1) ** 2
-            similarity = self.similarity.to(asked) if elsewhere else own
-            indistinct = self._size_weight(asked) * clarity * (ENOUGH_SIMILARITY - similarity / usual)
+            similarity = self.similarity.to(classes) if elsewhere else own
+            centroid_gap = self._size_weight(classes) * clarity * (ENOUGH_SIMILARITY - similarity / usual)
         if out_of_fold and out_of_fold.responses is not None:
-            detector = self.usual(out_of_fold.responses)[asked] - out_of_fold.responses
-        phrases = zero_shot.margin if zero_shot else np.full(len(asked), NO_MATCH)
-        return Signals(rival, indistinct, *self.outlier_signals(asked), phrases, detector)
+            detector = self.class_medians(out_of_fold.responses)[classes] - out_of_fold.responses
+        phrases = zero_shot.margin if zero_shot else np.full(len(classes), NO_MATCH)
+        return Signals(other_class_odds, centroid_gap, *self.outlier_signals(classes), phrases, detector)
 
-    def outlier_signals(self, asked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the signals `distant` and `unnamed`."""
-        zero_shot, is_own = self._evidence.zero_shot, asked is self._labelled.labels
-        distances = self.distances if is_own else log_distances(self._raw_similarity.to(asked))
+    def outlier_signals(self, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the signals `distance_z` and `name_gap`."""
+        zero_shot, is_own = self._inputs.zero_shot, classes is self._labelled.labels
+        distances = self.distances if is_own else log_distances(self._raw_similarity.to(classes))
         spread = max(self._spread(self.distances), LEAST_DISTANCE_SPREAD)
-        distant = self._size_weight(asked) * (distances - self.usual(self.distances)[asked]) / spread
+        distance_z = self._size_weight(classes) * (distances - self.class_medians(self.distances)[classes]) / spread
         if not zero_shot:
-            return distant, LOGITS_PER_SPREAD * distant
-        names = zero_shot.own_name if is_own else paired_dots(self._evidence.pooled, zero_shot.name_vectors, asked)
-        return distant, self.usual(zero_shot.own_name)[asked] - names
+            return distance_z, LOGITS_PER_SPREAD * distance_z
+        names = zero_shot.own_name if is_own else paired_dots(self._inputs.pooled, zero_shot.name_vectors, classes)
+        return distance_z, self.class_medians(zero_shot.own_name)[classes] - names
 
-    def _size_weight(self, asked: np.ndarray) -> np.ndarray:
-        return ((self._labelled.sizes - 1) / (FULL_WEIGHT_SIZE - 1)).clip(max=1)[asked]
+    def _size_weight(self, classes: np.ndarray) -> np.ndarray:
+        return ((self._labelled.sizes - 1) / (FULL_WEIGHT_SIZE - 1)).clip(max=1)[classes]
 
     def _spread(self, values: np.ndarray) -> float:
         return self._labelled.spread(values, self._weights)
@@ -126,7 +126,7 @@ def log_distances(cosines: np.ndarray) -> np.ndarray:
 def initial_scores(inputs: SignalInputs) -> np.ndarray:
     """Return high scores for the most typical 40% of each category, so that a junk majority cannot define it."""
     labelled = inputs.labelled
-    distant, unnamed = SignalSource(inputs, np.ones(len(labelled.rows))).outlier_signals(labelled.labels)
-    outlier_signals = LOGITS_PER_SPREAD * distant + unnamed
-    limits = np.array([np.quantile(outlier_signals[rows], 0.4) for rows in labelled.members])
-    return np.where(outlier_signals <= limits[labelled.labels], 1.0, 0.25)
+    distance_z, name_gap = SignalSource(inputs, np.ones(len(labelled.rows))).outlier_signals(labelled.labels)
+    outlyingness = LOGITS_PER_SPREAD * distance_z + name_gap
+    limits = np.array([np.quantile(outlyingness[rows], 0.4) for rows in labelled.members])
+    return np.where(outlyingness <= limits[labelled.labels], 1.0, 0.25)

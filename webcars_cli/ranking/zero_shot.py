@@ -8,7 +8,7 @@ import numpy as np
 from ..reasons import Reason
 from ..records import WIKI_CATEGORY, Category
 from .blocks import as_float32
-from .labelled import Labels
+from .labels import Labels
 
 WANTED = "a photo of a {}"
 BUILT_IN = {  # each phrase, and the reason that the manifest gives for it
@@ -33,7 +33,7 @@ class ZeroShot:
     own_name: np.ndarray  # the logit of each image's own category's name
     margin: np.ndarray  # by how many logits the unwanted phrases beat the image's own name
     reasons: np.ndarray  # the best-matching phrase's, for each image
-    wanted_kinds: list[list[str]]  # for each category, the built-in reasons that describe most of it
+    wanted_reasons: list[list[str]]  # for each category, the built-in reasons that describe most of it
 
 
 def match_phrases(
@@ -51,7 +51,7 @@ def match_phrases(
 
     margins = np.full((len(pooled), len(reasons)), NO_MATCH)
     built_in = reasons[:-1] != Reason.UNWANTED
-    own_name, wanted_kinds = np.empty(len(pooled), np.float32), []
+    own_name, wanted_reasons = np.empty(len(pooled), np.float32), []
     for label, rows in enumerate(labelled.members):
         logits = as_float32(pooled[rows]) @ vectors[label].T
         own_name[rows] = logits[:, 0]
@@ -61,9 +61,9 @@ def match_phrases(
         kinds = set(reasons[:-1][built_in & (usual > 0)].tolist())
         adjusted = raw + np.where(built_in, -(usual - USUAL_MARGIN).clip(min=0), USERS_HEAD_START)
         margins[rows, :-1] = np.where(np.isin(reasons[:-1], list(kinds)), -np.inf, adjusted)
-        wanted_kinds.append(sorted(kinds))
+        wanted_reasons.append(sorted(kinds))
     margin, best = np.logaddexp.reduce(margins, axis=1), reasons[margins.argmax(axis=1)]
-    return ZeroShot(vectors[:, 0], own_name, margin, best, wanted_kinds)
+    return ZeroShot(vectors[:, 0], own_name, margin, best, wanted_reasons)
 
 
 def _subject(category: Category) -> str:

@@ -45,7 +45,7 @@ def _report(workspace: Workspace, device: str, progress: Progress) -> AccuracyRe
     if not candidates.has_stored(workspace.db, Role.TEST):
         raise NotReadyError("There is no test set. Add one with `webcars import PATH --as test`.")
     classifier = load_classifier(workspace.root, device=device, progress=progress)
-    tests, left_out = _fair_tests(workspace, set(classifier.categories))
+    tests, left_out = _leak_free_tests(workspace, set(classifier.categories))
     predicted = classifier.label_stored(workspace.root, [(sha256, path) for _, sha256, path in tests])
     outcomes: dict[str, list[bool]] = defaultdict(list)
     for (category, _, _), label in zip(tests, predicted, strict=True):
@@ -60,9 +60,9 @@ def _report(workspace: Workspace, device: str, progress: Progress) -> AccuracyRe
     return report
 
 
-def _fair_tests(workspace: Workspace, known: set[str]) -> tuple[list[tuple[str, str, str]], dict[str, int]]:
+def _leak_free_tests(workspace: Workspace, known: set[str]) -> tuple[list[tuple[str, str, str]], dict[str, int]]:
     neighbours, learnt = neighbours_of(fingerprints.pairs(workspace.db)), copies.trained_nodes(workspace.db)
-    hashed = copies.hashed(workspace.db, Role.TEST)
+    hashed = copies.best_first(workspace.db, Role.TEST)
     seen = {test.sha256 for test in hashed if learnt & {test.node, *neighbours.get(test.node, ())}}
     tests, left_out = [], Counter[str]()
     for name, sha256, path in candidates.stored_images(workspace.db, Role.TEST):

@@ -9,9 +9,9 @@ from sqlite_utils import Database
 
 from ..choices import Purpose
 from ..store import gallery
-from ..store.gallery import Card
+from ..store.gallery import GalleryCard
 from ..store.marks import current_marks, reviewed_since_audit
-from .intervals import Estimate, less_corrections, mean_average_precision, share
+from .intervals import Estimate, less_corrections, mean_average_precision, proportion
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Audit:
 
 
 class Audited(NamedTuple):
-    card: Card
+    card: GalleryCard
     good: bool
     is_kept: bool  # under the category that it was judged for
     was_kept: bool  # before any review mark made since the audit began
@@ -57,7 +57,7 @@ def measure_audit(
 def _shares(judged: list[tuple[bool, bool]]) -> tuple[Estimate | None, Estimate | None]:
     """Return the share of the kept that are bad, and of the good that are not kept, from (good, kept) pairs."""
     wrong, lost = [not good for good, kept in judged if kept], [not kept for good, kept in judged if good]
-    return share(sum(wrong), len(wrong)), share(sum(lost), len(lost))
+    return proportion(sum(wrong), len(wrong)), proportion(sum(lost), len(lost))
 
 
 def _before_corrections(

@@ -12,7 +12,7 @@ from ..choices import Method
 from ..disk import atomic_path
 from ..duplicates import dedupe_if_stale
 from ..model.device import explaining_memory
-from ..model.distributed import leader_only
+from ..model.distributed import on_rank_zero
 from ..pages.plots import accuracy_by_group_size
 from ..parallel import one_blas_thread
 from ..progress import SILENT, Progress
@@ -51,7 +51,7 @@ def report_experiments(
     progress: Progress = SILENT,
 ) -> Experiments:
     """Train throwaway models as the paper does, and measure each. Finished trials are kept, so it carries on."""
-    with leader_only(training.device), open_workspace(workspace) as opened, explaining_memory(), one_blas_thread():
+    with on_rank_zero(training.device), open_workspace(workspace) as opened, explaining_memory(), one_blas_thread():
         return repairing(opened, partial(_experiment, opened, design, training, progress))
 
 

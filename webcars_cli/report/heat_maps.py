@@ -12,7 +12,7 @@ from ..imaging.thumbnails import under_heat
 from ..progress import Progress
 from ..store import gallery
 from ..store.files import read_stored
-from ..store.gallery import Card
+from ..store.gallery import GalleryCard
 from ..store.runs import require_training
 from ..store.workspace import Workspace
 
@@ -21,8 +21,8 @@ _SIDE = 300
 
 
 def heat_maps(
-    workspace: Workspace, rankings: list[list[Card]], folder: Path, device: str, progress: Progress
-) -> tuple[str, list[tuple[str, list[Card]]]]:
+    workspace: Workspace, rankings: list[list[GalleryCard]], folder: Path, device: str, progress: Progress
+) -> tuple[str, list[tuple[str, list[GalleryCard]]]]:
     """Write the maps of some good and some bad images. Return a note, and the images under their titles."""
     trained = require_training(workspace.db)
     if not Method(trained.result["method"]).attends:
@@ -51,7 +51,7 @@ def heat_maps(
     return note, [(title, cards) for title, cards in (("Best pictures", best), ("Worst pictures", worst)) if cards]
 
 
-def _in_turns(lists: list[list[Card]]) -> list[Card]:
+def _in_turns(lists: list[list[GalleryCard]]) -> list[GalleryCard]:
     return [card for turn in zip_longest(*lists) for card in turn if card][:_EACH]
 
 

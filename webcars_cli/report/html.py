@@ -82,7 +82,7 @@ def _write(workspace: Workspace, folder: Path, truth: Location | None, device: s
             headlines=[(f"{outcomes['kept']:,}", f"pictures kept of {outcomes.total():,} offered"), *quality.headlines],
             categories=categories,
             funnel=funnel(outcomes, manifest.reasons_not_stored(db)),
-            references=references.described(db),
+            references=references.describe_references(db),
             quality_note=quality.note,
             plots=quality.plots,
             attention_note=note,

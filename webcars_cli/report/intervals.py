@@ -26,7 +26,7 @@ class Estimate:
         return f"{self.value:.1%} ({self.interval})"
 
 
-def share(count: int, sample: int) -> Estimate | None:
+def proportion(count: int, sample: int) -> Estimate | None:
     """Return a proportion with its Clopper-Pearson interval, which holds at small counts too."""
     if not sample:
         return None

@@ -13,7 +13,7 @@ from ..state.freshness import changes, training_changes
 from ..store import gallery
 from ..store.runs import last_run, require_training
 from ..store.workspace import Location, Workspace
-from .map import measure_by_people
+from .mean_ap import measure_by_people
 
 _ADVICE = "For real figures, judge a sample with `webcars review --audit`."
 

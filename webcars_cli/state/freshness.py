@@ -17,8 +17,9 @@ from ..store.runs import Run, last_run, revision
 from ..store.workspace import Workspace
 from ..writers.output_folder import output_token
 from .damage import restorable
-from .remembered import recall
+from .remembered import load_flags
 
+# "copies" covers the exclusions too, so a reference or test set makes training stale once dedupe finds a match.
 READS = {
     Stage.DEDUPE: ("pictures", "test set", "references", "unread references", "restored files"),
     Stage.TRAIN: ("pictures", "negatives", "descriptions", "copies", "marks", "settings", "weights", "scoring code"),
@@ -43,12 +44,12 @@ def inputs(workspace: Workspace, stage: Stage) -> dict[str, object]:
         return last_run(db, earlier) or Run(0, {}, {}, "{}")
 
     others: dict[str, Callable[[], object]] = {
-        "settings": lambda: recall(workspace, stage),
+        "settings": lambda: load_flags(workspace, stage),
         "unread references": lambda: list(map(str, unread_references(workspace))) or None,
         "restored files": lambda: bool(restorable(workspace)) or None,
         "scoring code": lambda: SCORING_VERSION,
         "weights": lambda: _weights(last_run(db, Stage.TRAIN)),
-        "licences": lambda: revision(db, "credits") if "licenses" in recall(workspace, Stage.RERANK) else None,
+        "licences": lambda: revision(db, "credits") if "licenses" in load_flags(workspace, Stage.RERANK) else None,
         "model": lambda: latest(Stage.TRAIN).id,
         "verdicts": lambda: latest(Stage.RERANK).inputs,
         "training": lambda: training_changes(workspace),
@@ -105,5 +106,8 @@ def _output_is_there(workspace: Workspace, stage: Stage, run: Run) -> bool:
     if stage is Stage.TRAIN:
         return is_whole(workspace.root / run.result["model"])
     if stage is Stage.EXPORT:  # another workspace may have exported there since
-        return output_token(workspace.root / recall(workspace, stage).get("out", USUAL_FOLDER)) == run.settings["token"]
+        return (
+            output_token(workspace.root / load_flags(workspace, stage).get("out", USUAL_FOLDER))
+            == run.settings["token"]
+        )
     return True

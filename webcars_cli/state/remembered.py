@@ -22,18 +22,18 @@ def as_flags(settings: Any) -> Flags:
     return json.loads(as_json({n: getattr(settings, n) for n in names if getattr(settings, n) != getattr(usual, n)}))
 
 
-def recall(workspace: Workspace, command: str) -> Flags:
+def load_flags(workspace: Workspace, command: str) -> Flags:
     return json.loads(workspace.preference(f"settings {command}") or "{}")
 
 
 def remember(workspace: Workspace, command: str, flags: Mapping[str, object]) -> None:
-    workspace.remember(f"settings {command}", as_json(flags))
+    workspace.set_preference(f"settings {command}", as_json(flags))
 
 
 @contextmanager
 def remembering(workspace: Workspace, command: str, flags: Mapping[str, object]) -> Iterator[None]:
     """Put the flags in force. They outlive Ctrl-C and a kill, but not an error, which they may have caused."""
-    earlier = recall(workspace, command)
+    earlier = load_flags(workspace, command)
     remember(workspace, command, flags)
     try:
         yield
@@ -48,10 +48,10 @@ def remembered_settings(workspace: Location) -> dict[str, Flags]:
     if not workspace_exists(workspace):
         return {command: {} for command in REMEMBERING}
     with open_workspace(workspace, write=False) as opened:
-        return {command: recall(opened, command) for command in REMEMBERING}
+        return {command: load_flags(opened, command) for command in REMEMBERING}
 
 
 def set_filters(workspace: Workspace, settings: CrawlSettings) -> None:
     """Make the filters that are given hold for the images already stored, too."""
-    cut = RerankSettings(**recall(workspace, Stage.RERANK) | settings.filters)
+    cut = RerankSettings(**load_flags(workspace, Stage.RERANK) | settings.filters)
     remember(workspace, Stage.RERANK, as_flags(cut))

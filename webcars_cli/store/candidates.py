@@ -8,7 +8,7 @@ from sqlite_utils import Database
 
 from ..choices import Role
 from ..errors import Rejected
-from ..filters import FILTERS, Facts, refusal
+from ..filters import FILTERS, Facts, filter_reason
 from ..reasons import Reason
 from ..records import Candidate, Category
 from ..settings import RerankSettings
@@ -61,7 +61,7 @@ def add_candidates(db: Database, role: Role, candidates: Iterable[Candidate]) ->
 
 
 def add_or_correct(db: Database, role: Role, candidates: Sequence[Candidate]) -> None:
-    """As `add_candidates`, but known origins take the credits given. Of repeated rows, the last with one counts."""
+    """As `add_candidates`, but known origins take the credits given. If rows repeat, the last non-empty wins."""
     if add_candidates(db, role, candidates) == len(candidates):
         return
     for column in _CREDITS:
@@ -78,8 +78,8 @@ def add_or_correct(db: Database, role: Role, candidates: Sequence[Candidate]) ->
 
 
 def use_filters(db: Database, filters: RerankSettings) -> None:
-    """Give this connection's queries the function `refusal(license, shorter_side)`."""
-    db.conn.create_function("refusal", 2, lambda *facts: refusal(Facts(*facts), filters))
+    """Give this connection's queries the function `filter_reason(license, shorter_side)`."""
+    db.conn.create_function("filter_reason", 2, lambda *facts: filter_reason(Facts(*facts), filters))
 
 
 def apply_filters(
@@ -88,11 +88,11 @@ def apply_filters(
     """Judge what is not stored yet by today's filters, which may be looser or stricter. `only` names a source."""
     use_filters(db, filters)
     db.execute(
-        """update candidates set failure = refusal(license, shorter_side), failure_detail = null, retryable = 0
+        """update candidates set failure = filter_reason(license, shorter_side), failure_detail = null, retryable = 0
         where role = ? and category in (select value from json_each(?)) and source = coalesce(?, source)
-            and sha256 is null and instr(origin, '://') and failure is not refusal(license, shorter_side)
+            and sha256 is null and instr(origin, '://') and failure is not filter_reason(license, shorter_side)
             and (failure is null or failure in (select value from json_each(?))
-                or retryable and refusal(license, shorter_side) not null)""",
+                or retryable and filter_reason(license, shorter_side) not null)""",
         [role, json.dumps(categories), only, json.dumps(list(FILTERS))],
     )
 

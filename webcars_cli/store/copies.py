@@ -7,7 +7,7 @@ from sqlite_utils import Database
 
 from ..choices import Role
 from ..reasons import Reason
-from .runs import revise
+from .runs import bump_revision
 
 # Bytes that many URLs lead to, or a few if the image is mostly one colour, are an "image removed" notice.
 IS_PLACEHOLDER = """(
@@ -32,7 +32,7 @@ def in_group(copy_group: str | None) -> tuple[str, list[str]]:
     return (f"sha256 in ({members})", [copy_group]) if copy_group else ("true", [])
 
 
-def hashed(db: Database, role: Role) -> list[Hashed]:
+def best_first(db: Database, role: Role) -> list[Hashed]:
     """Return the role's fingerprinted images, the best first: the largest, and then the least compressed."""
     rows = db.execute(
         f"""select sha256, coalesce(twin_of, id),
@@ -68,7 +68,7 @@ def save_copies(db: Database, rows: Iterable[CopyRow]) -> None:
             ((excluded, match, sha256) for sha256, _, excluded, match in changed if match),
         )
         if changed or before:
-            revise(db, "copies")
+            bump_revision(db, "copies")
 
 
 def count_outcomes(db: Database) -> list[tuple[str, int]]:

@@ -17,7 +17,7 @@ _MIXED = "((candidate_id * 1103515245 + 12345) % 2147483647)"
 _SHUFFLED = f"(({_MIXED} * {_MIXED} + candidate_id) % 2147483629)"
 
 
-class Card(NamedTuple):
+class GalleryCard(NamedTuple):
     id: int
     category: str
     offered_for: str
@@ -31,13 +31,13 @@ class Card(NamedTuple):
     link: str
 
 
-def cards(db: Database, ids: list[int]) -> list[Card]:
+def cards(db: Database, ids: list[int]) -> list[GalleryCard]:
     rows = db.execute(f"{_CARDS} where candidate_id in (select value from json_each(?))", [json.dumps(ids)])
-    by_id = {row[0]: Card._make(row) for row in rows}
+    by_id = {row[0]: GalleryCard._make(row) for row in rows}
     return [by_id[number] for number in ids if number in by_id]
 
 
-def card_of_group(db: Database, category: str, group: str) -> Card | None:
+def card_of_group(db: Database, category: str, group: str) -> GalleryCard | None:
     """Return the card shown for a copy group that stands under `category`, or was offered for it."""
     among, values = in_group(group)
     row = db.execute(
@@ -45,16 +45,18 @@ def card_of_group(db: Database, category: str, group: str) -> Card | None:
         and ?2 in (v.category, c.category) and {_IS_SHOWN} order by v.category = ?2 desc""",
         [*values, category],
     ).fetchone()
-    return Card._make(row) if row else None
+    return GalleryCard._make(row) if row else None
 
 
-def cards_of_file(db: Database, sha256: str) -> list[Card]:
+def cards_of_file(db: Database, sha256: str) -> list[GalleryCard]:
     """Return a file's card in each category, those that are kept first."""
-    return list(map(Card._make, db.execute(f"{_CARDS} where sha256 = ? order by reason not null, id", [sha256])))
+    return list(map(GalleryCard._make, db.execute(f"{_CARDS} where sha256 = ? order by reason not null, id", [sha256])))
 
 
-def in_category(db: Database, category: str) -> list[Card]:
-    return list(map(Card._make, db.execute(f"{_CARDS} where v.category = ? and {_IS_SHOWN} order by rank", [category])))
+def in_category(db: Database, category: str) -> list[GalleryCard]:
+    return list(
+        map(GalleryCard._make, db.execute(f"{_CARDS} where v.category = ? and {_IS_SHOWN} order by rank", [category]))
+    )
 
 
 def every_score(db: Database) -> Iterator[tuple[int, str, float]]:

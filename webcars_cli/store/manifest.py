@@ -60,7 +60,7 @@ def ranked(db: Database) -> Iterator[Ranked]:
     return map(Ranked._make, rows)
 
 
-def kept_groups(db: Database, each_at_most: int) -> list[CopyGroup]:
+def kept_copy_groups(db: Database, each_at_most: int) -> list[CopyGroup]:
     """Return each category's first kept copy groups by hash, which are a random sample."""
     rows = db.execute(
         """select category, copy_group, path, null from (

@@ -8,7 +8,7 @@ from sqlite_utils import Database
 from ..choices import Purpose
 from ..records import Mark
 from .copies import in_group
-from .gallery import Card, card_of_group, copy_group
+from .gallery import GalleryCard, card_of_group, copy_group
 
 _WORDS = {True: "good", False: "bad", None: "unsure"}
 
@@ -22,7 +22,7 @@ class NewMark(NamedTuple):
     made_at: str | None = None  # now, unless it comes from a file
 
 
-def review_mark(card: Card, good: bool | None, moved_to: str | None = None) -> NewMark:
+def review_mark(card: GalleryCard, good: bool | None, moved_to: str | None = None) -> NewMark:
     """Return the mark for a verdict on an image under its present category, or for a move from there."""
     home = moved_to or (card.category if good else None)
     there = None if home == card.offered_for else home

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from .runs import revise
+from .runs import bump_revision
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def list_references(db: Database) -> list[Reference]:
     return [Reference(path, images, bool(complete), file) for path, images, complete, file in rows]
 
 
-def described(db: Database) -> list[str]:
+def describe_references(db: Database) -> list[str]:
     """Return each reference's name and size for pages that may be passed on, so without its path."""
     return [f"{Path(known.path).name} ({known.pictures:,} pictures)" for known in list_references(db)]
 
@@ -44,11 +44,11 @@ def save_reference(db: Database, reference: Reference) -> None:
 def forget_reference(db: Database, path: str) -> bool:
     with db.atomic():
         if known := bool(db.execute("delete from reference_sets where path = ?", [path]).rowcount):
-            revise(db, "references")
+            bump_revision(db, "references")
     return known
 
 
-def checked(db: Database, path: str) -> Checked:
+def check_progress(db: Database, path: str) -> Checked:
     return Checked(*db.execute("select edition, checked_through from reference_sets where path = ?", [path]).fetchone())
 
 
@@ -58,7 +58,7 @@ def save_matches(db: Database, path: str, matches: Iterable[tuple[int, str]], af
         db.execute("delete from reference_matches where reference = ? and id > ?", [path, after])
         db.conn.executemany("insert into reference_matches values (?, ?, ?)", ((path, *match) for match in matches))
         db.execute("update reference_sets set edition = ?, checked_through = ? where path = ?", [*now, path])
-        revise(db, "references")
+        bump_revision(db, "references")
 
 
 def matched_nodes(db: Database) -> dict[int, str]:

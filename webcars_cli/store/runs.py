@@ -37,7 +37,7 @@ def record_run(db: Database, stage: str, settings: object, result: object, input
     return cursor.lastrowid
 
 
-def record_precisions(
+def record_average_precisions(
     db: Database, run_id: int, basis: str, precisions: list[tuple[str | None, dict[str, float]]]
 ) -> None:
     """Record each category's average precision by ranking. The category None holds the mean."""
@@ -71,5 +71,5 @@ def revision(db: Database, subject: str) -> int:
     return db.execute("select number from revisions where subject = ?", [str(subject)]).fetchone()[0]
 
 
-def revise(db: Database, subject: str) -> None:
+def bump_revision(db: Database, subject: str) -> None:
     db.execute("update revisions set number = number + 1 where subject = ?", [subject])

@@ -21,7 +21,7 @@ class CopyGroup(NamedTuple):
     excluded: str | None
 
 
-def training_groups(db: Database) -> list[CopyGroup]:
+def training_copy_groups(db: Database) -> list[CopyGroup]:
     """Return every copy group under each of its categories, in an order that does not depend on the input's."""
     rows = db.execute(
         """select distinct category, copy_group, path, excluded
@@ -31,7 +31,7 @@ def training_groups(db: Database) -> list[CopyGroup]:
     return [CopyGroup(intern(category), *row) for category, *row in rows]
 
 
-def label_groups(db: Database, groups: list[CopyGroup]) -> tuple[list[Category], list[int]]:
+def label_copy_groups(db: Database, groups: list[CopyGroup]) -> tuple[list[Category], list[int]]:
     """Return the categories that hold any of the groups, and each group's place in that list."""
     held = {group.category for group in groups}
     categories = [category for category in list_categories(db) if category.name in held]

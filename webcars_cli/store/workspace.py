@@ -47,7 +47,7 @@ class Workspace:
         row = self.db.execute("select value from preferences where name = ?", [name]).fetchone()
         return row[0] if row else None
 
-    def remember(self, name: str, value: str) -> None:
+    def set_preference(self, name: str, value: str) -> None:
         self.db.execute("insert or replace into preferences values (?, ?)", [name, value])
 
 

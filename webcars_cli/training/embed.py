@@ -38,7 +38,7 @@ class Embedder:
 
     def embed_images(self, root: Path, files: Sequence[tuple[str, str]]) -> Features:
         """Return the features of (sha256, stored path) pairs, in their order."""
-        cache = FeatureCache(self.backbone.recipe)
+        cache = FeatureCache(self.backbone.cache_key)
         keys = [key for key, _ in files]
         if missing := cache.missing(keys):
             paths = dict(files)
@@ -46,8 +46,8 @@ class Embedder:
             with distributed.workers_run(_embed_as_worker, self._settings, root, new):
                 self.add_images(cache, root, new[:: distributed.size()])
             if distributed.size() > 1:
-                # What the others embedded is here if their cache is this one, and is made up for if not.
-                cache = FeatureCache(self.backbone.recipe)
+                # A worker on another machine has its own cache, so embed here whatever is still missing.
+                cache = FeatureCache(self.backbone.cache_key)
                 self.add_images(cache, root, [(key, paths[key]) for key in cache.missing(missing)])
             self.images_embedded += len(missing)
         return unpack(cache.get(keys))
@@ -62,7 +62,7 @@ class Embedder:
         self._fill(cache, [key for key, _ in files], prepared, self.backbone.embed, "pictures")
 
     def embed_phrases(self, phrases: Sequence[str]) -> np.ndarray:
-        cache = FeatureCache(self.backbone.text_recipe)
+        cache = FeatureCache(self.backbone.text_cache_key)
         keys = list(map(phrase_key, phrases))
         if missing := cache.missing(keys):
             texts = dict(zip(keys, phrases, strict=True))
@@ -95,4 +95,6 @@ def phrase_key(phrase: str) -> str:
 
 def _embed_as_worker(settings: TrainSettings, root: Path, files: list[tuple[str, str]]) -> None:
     embedder = Embedder(settings, SILENT)
-    embedder.add_images(FeatureCache(embedder.backbone.recipe), root, files[distributed.rank() :: distributed.size()])
+    embedder.add_images(
+        FeatureCache(embedder.backbone.cache_key), root, files[distributed.rank() :: distributed.size()]
+    )

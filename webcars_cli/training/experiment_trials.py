@@ -11,7 +11,7 @@ from ..errors import NotReadyError
 from ..model.sampling import TrainingData
 from ..progress import Progress
 from ..ranking.metrics import precision_by_category
-from ..ranking.planted_noise import plant_noise
+from ..ranking.noise_injection import plant_noise
 from ..ranking.signals import OutOfFold
 from ..readers.tables import known_spelling
 from ..records import Outputs
@@ -22,7 +22,7 @@ from .embed import Embedder
 from .finetune import Finetuner
 from .fitting import load_training_set
 from .frozen_model import HeadTrainer
-from .supervision import LEAST_NEGATIVES
+from .negatives_and_marks import LEAST_NEGATIVES
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class TrialRunner:
 
     def __init__(self, workspace: Workspace, settings: TrainSettings, noise: Sequence[int], progress: Progress) -> None:
         db = workspace.db
-        groups = [group for group in scores.training_groups(db) if group.excluded is None]
-        categories, labels = scores.label_groups(db, groups)
+        copy_groups = [copy_group for copy_group in scores.training_copy_groups(db) if copy_group.excluded is None]
+        categories, labels = scores.label_copy_groups(db, copy_groups)
         self._labels = np.array(labels)
         places = {category.name: place for place, category in enumerate(categories)}
         named = ((known_spelling(name, places), *file) for name, *file in candidates.stored_images(db, Role.TEST))
@@ -55,9 +55,13 @@ class TrialRunner:
 
         self._root, self._progress = workspace.root, progress
         self.embedder = Embedder(settings, progress)
-        self._files = [(group.sha256, group.path) for group in groups] + negatives + [test[1:] for test in tests]
-        self._negatives = len(groups) + np.arange(len(negatives))
-        self._tests = len(groups) + len(negatives) + np.arange(len(tests))
+        self._files = (
+            [(copy_group.sha256, copy_group.path) for copy_group in copy_groups]
+            + negatives
+            + [test[1:] for test in tests]
+        )
+        self._negatives = len(copy_groups) + np.arange(len(negatives))
+        self._tests = len(copy_groups) + len(negatives) + np.arange(len(tests))
         self._test_labels = np.array([test[0] for test in tests])
         self._finetuner = Finetuner(self._root, self._files, self.embedder.backbone.weights, progress)
         self._heads: HeadTrainer | None = None
@@ -70,7 +74,7 @@ class TrialRunner:
         # The regulariser never sees the outside images that are planted.
         outside, negatives = np.split(rng.permutation(self._negatives), [(len(self._negatives) + 1) // 2 * bool(noise)])
         planted = plant_noise(self._labels, len(outside), noise / 100, rng)
-        rows = np.concatenate([np.arange(len(self._labels)), outside])[planted.pictures]
+        rows = np.concatenate([np.arange(len(self._labels)), outside])[planted.indices]
         labels, weights = np.zeros(len(self._files), int), np.zeros(len(self._files))
         labels[rows], weights[rows] = planted.labels, 1
         training_data = TrainingData(int(self._labels.max()) + 1, labels, weights, [negatives])

@@ -44,7 +44,7 @@ class Finetuner:
 
     def fit(self, training_data: TrainingData, settings: TrainSettings) -> FinetuneRun:
         """Return a fine-tuned model. The same data and settings carry on from their checkpoint, on any device."""
-        model = FinetuneModel(self._weights, training_data.categories, settings, choose_device(settings.device))
+        model = FinetuneModel(self._weights, training_data.n_classes, settings, choose_device(settings.device))
         pixels = self._resized(model.stored_side)
         recipe = as_json([pixels.name, self._weights.revision, replace(settings, device="auto")]).encode()
         arrays = (training_data.labels, training_data.weights, *training_data.negatives)
@@ -86,7 +86,7 @@ def _train_as_worker(
     backbone: str, pixels: Path, training_data: TrainingData, settings: TrainSettings, checkpoint: Path
 ) -> None:
     model = FinetuneModel(
-        find_weights(backbone, SILENT), training_data.categories, settings, choose_device(settings.device)
+        find_weights(backbone, SILENT), training_data.n_classes, settings, choose_device(settings.device)
     )
     Trainer(model, _mapped(pixels, model.stored_side), training_data, settings).run(checkpoint, SILENT)
 

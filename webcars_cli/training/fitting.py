@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..model.sampling import TrainingData
 from ..progress import Progress
 from ..ranking import CONFIDENT
-from ..ranking.labelled import Labels
+from ..ranking.labels import Labels
 from ..ranking.outliers import OutlierDetector, fit_outlier_detector
 from ..records import Epoch
 from ..settings import TrainSettings
@@ -23,15 +23,15 @@ from .classifier import Classifier
 from .embed import Embedder
 from .finetune import Finetuner, FinetuneRun
 from .frozen_model import FrozenModel
+from .negatives_and_marks import Supervision
 from .scoring import Predict, Scoring, cross_validate, rescore, score_with_heads, score_without_model
-from .supervision import Supervision
 
 _OUTLIER_SAMPLE = 100  # images of each category
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    groups: list[scores.CopyGroup]
+    copy_groups: list[scores.CopyGroup]
     names: list[str]
     files: list[tuple[str, str]]  # (sha256, stored path) of the groups' leaders, then of the user's negatives
     scoring: Scoring
@@ -46,19 +46,21 @@ class Fitted(NamedTuple):
 def load_training_set(workspace: Workspace, settings: TrainSettings, embedder: Embedder) -> TrainingSet:
     """Return the workspace's copy groups, embedded and scored without a model."""
     db, marks = workspace.db, current_marks(workspace.db, Purpose.REVIEW)
-    groups = scores.training_groups(db)
-    files = [(group.sha256, group.path) for group in groups] + list(candidates.negative_files(db).items())
-    categories, labels = scores.label_groups(db, groups)
-    known, label_of = Supervision.unmarked(len(groups)), {c.name: label for label, c in enumerate(categories)}
-    for row, group in enumerate(groups):
-        if group.excluded:
+    copy_groups = scores.training_copy_groups(db)
+    files = [(copy_group.sha256, copy_group.path) for copy_group in copy_groups] + list(
+        candidates.negative_files(db).items()
+    )
+    categories, labels = scores.label_copy_groups(db, copy_groups)
+    known, label_of = Supervision.unmarked(len(copy_groups)), {c.name: label for label, c in enumerate(categories)}
+    for row, copy_group in enumerate(copy_groups):
+        if copy_group.excluded:
             known.trainable[row] = False
-        elif (mark := marks.get((group.category, group.sha256))) and mark.good is not None:
+        elif (mark := marks.get((copy_group.category, copy_group.sha256))) and mark.good is not None:
             known.marks[row], known.moved_to[row] = mark.good, label_of.get(mark.moved_to or "", -1)
-    labelled = Labels(np.array(labels), np.array([group.sha256 for group in groups], "S64"))
+    labelled = Labels(np.array(labels), np.array([copy_group.sha256 for copy_group in copy_groups], "S64"))
     features = embedder.embed_images(workspace.root, files)
     scoring = score_without_model(features, labelled, categories, known, settings, embedder)
-    return TrainingSet(groups, list(label_of), files, scoring)
+    return TrainingSet(copy_groups, list(label_of), files, scoring)
 
 
 def fit_frozen(given: TrainingSet, settings: TrainSettings, embedder: Embedder, progress: Progress) -> Fitted:
@@ -83,7 +85,7 @@ def fit_finetuned(
     root: Path, given: TrainingSet, settings: TrainSettings, embedder: Embedder, progress: Progress
 ) -> Fitted:
     scoring, finetuner = given.scoring, Finetuner(root, given.files, embedder.backbone.weights, progress)
-    evenly = np.ones(len(given.groups))  # as in the paper, wrong images are drawn as often as right ones
+    evenly = np.ones(len(given.copy_groups))  # as in the paper, wrong images are drawn as often as right ones
 
     def tune(data: TrainingData) -> FinetuneRun:
         if not data.weights.any():
@@ -112,7 +114,7 @@ def _outlier_detector(scoring: Scoring, predict: Predict) -> OutlierDetector:
 
 def _zero_shot_weights(scoring: Scoring) -> np.ndarray:
     """Return the names as a linear classifier, scaled to count beside the head as far as they proved right."""
-    inputs, reliabilities = scoring.inputs, scoring.posterior.source.class_odds.reliabilities
+    inputs, inverse_temperatures = scoring.inputs, scoring.posterior.source.class_odds.inverse_temperatures
     if inputs.zero_shot is None:
-        return np.zeros((inputs.labelled.categories, inputs.pooled.shape[1]), np.float32)
-    return inputs.zero_shot.name_vectors * (reliabilities["names"] / (reliabilities["head"] or 1))
+        return np.zeros((inputs.labelled.n_classes, inputs.pooled.shape[1]), np.float32)
+    return inputs.zero_shot.name_vectors * (inverse_temperatures["names"] / (inverse_temperatures["head"] or 1))

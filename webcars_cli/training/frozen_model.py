@@ -17,11 +17,11 @@ from ..settings import TrainSettings
 
 
 class HeadTrainer:
-    """Fits heads to rows of `features`, whose first `labelled` rows set the whitening."""
+    """Fits heads to rows of `features`, whose first `n_labelled` rows set the whitening."""
 
-    def __init__(self, features: Features, labelled: int, device: torch.device) -> None:
+    def __init__(self, features: Features, n_labelled: int, device: torch.device) -> None:
         self.features = features
-        self.whitening = fit_whitening(features[:labelled])
+        self.whitening = fit_whitening(features[:n_labelled])
         self.whitened = self.whitening.apply(features.pooled)
         self._on_device = DeviceFeatures(self.whitened, features.grid, self.whitening.grid_mean, device)
 
@@ -52,7 +52,7 @@ class FrozenModel:
     def attention_map(self, prepared: Sequence[np.ndarray]) -> np.ndarray:
         """Return the detector's response at every position of the full grid, though it learnt from the small one."""
         seen = self.backbone.encode_image(prepared)
-        return self.predict_features(Features(unpack(pack(*seen)).pooled, full_grid(seen[1]))).u
+        return self.predict_features(Features(unpack(pack(*seen)).pooled, full_grid(seen[1]))).responses
 
     def tensors(self) -> dict[str, dict]:
         names = {"weights": self.name_weights}

@@ -6,15 +6,15 @@ import numpy as np
 
 from ..model.device import explaining_memory
 from ..progress import Progress
-from ..ranking.labelled import Labels
-from ..ranking.planted_noise import plant_noise
+from ..ranking.labels import Labels
+from ..ranking.noise_injection import plant_noise
 from ..settings import TrainSettings
 from ..store import candidates, manifest, scores
 from ..store.runs import require_training
 from ..store.workspace import Workspace
 from .embed import Embedder
+from .negatives_and_marks import Supervision
 from .scoring import score_with_heads, score_without_model
-from .supervision import Supervision
 
 NOISE_SHARE = 0.4
 SAMPLE = 30_000  # images in all, shared among the categories
@@ -32,20 +32,20 @@ class PlantedRanking:
 def rank_planted_noise(workspace: Workspace, seed: int, device: str, progress: Progress) -> PlantedRanking | None:
     """Return the rankings of a sample with noise planted in it, or None if there is nothing to plant."""
     db = workspace.db
-    kept = manifest.kept_groups(db, each_at_most=max(LEAST_SAMPLE, SAMPLE // len(candidates.list_categories(db))))
+    kept = manifest.kept_copy_groups(db, each_at_most=max(LEAST_SAMPLE, SAMPLE // len(candidates.list_categories(db))))
     if not kept:
         return None
     outsiders = dict(scores.mined_negatives(db, SAMPLE)) | candidates.negative_files(db)
-    files = [(group.sha256, group.path) for group in kept] + list(outsiders.items())
-    categories, labels = scores.label_groups(db, kept)
+    files = [(copy_group.sha256, copy_group.path) for copy_group in kept] + list(outsiders.items())
+    categories, labels = scores.label_copy_groups(db, kept)
     planted = plant_noise(np.array(labels), len(outsiders), NOISE_SHARE, np.random.default_rng(seed))
     if planted.good.all():
         return None
 
     settings = replace(TrainSettings(**require_training(db).settings), device=device)
     embedder = Embedder(settings, progress)
-    labelled = Labels(planted.labels, planted.pictures)
-    features = embedder.embed_images(workspace.root, [files[image] for image in planted.pictures])
+    labelled = Labels(planted.labels, planted.indices)
+    features = embedder.embed_images(workspace.root, [files[image] for image in planted.indices])
     scoring = score_without_model(
         features, labelled, categories, Supervision.unmarked(len(features)), settings, embedder
     )

@@ -11,17 +11,17 @@ import numpy as np
 
 from ..model.sampling import TrainingData
 from ..progress import Progress
-from ..ranking.active_learning import apply_marks
 from ..ranking.blocks import blocks
-from ..ranking.labelled import Labels, assign_folds
-from ..ranking.posterior import Posterior, refine
+from ..ranking.labels import Labels, assign_folds
+from ..ranking.posterior import Posterior, fit_mixture
+from ..ranking.relevance_feedback import apply_marks
 from ..ranking.signals import OutOfFold, SignalInputs, initial_scores
 from ..ranking.zero_shot import match_phrases
 from ..records import Category, Features, Outputs
 from ..settings import TrainSettings
 from .embed import Embedder
 from .frozen_model import HeadTrainer
-from .supervision import Supervision, with_negatives
+from .negatives_and_marks import Supervision, with_negatives
 
 Predict = Callable[[np.ndarray], Outputs]  # a trained model's outputs for some rows
 
@@ -55,7 +55,7 @@ def score_without_model(
         phrases = settings.unwanted, settings.builtin_unwanted
         zero_shot = match_phrases(pooled, labelled, categories, *phrases, embedder.embed_phrases)
     inputs = SignalInputs(labelled, pooled, heads.whitened[:count], zero_shot)
-    posterior = _refine(inputs, initial_scores(inputs), supervision, ROUNDS_BEFORE_HEADS)
+    posterior = _fit_mixture_with_marks(inputs, initial_scores(inputs), supervision, ROUNDS_BEFORE_HEADS)
     supervision = with_negatives(supervision, inputs, posterior, np.arange(count, len(features)), settings.method)
     return Scoring(inputs, posterior, supervision, heads)
 
@@ -82,22 +82,24 @@ def cross_validate(
     """Return each image's prediction by a model that did not train on it, or with one fold by one that did."""
     labelled = scoring.inputs.labelled
     fold_of = assign_folds(labelled.labels, labelled.copy_groups, folds, rng)
-    logits, responses = np.zeros((len(fold_of), labelled.categories), np.float16), np.zeros(len(fold_of), np.float32)
+    logits, responses = np.zeros((len(fold_of), labelled.n_classes), np.float16), np.zeros(len(fold_of), np.float32)
     for fold in progress.track(range(folds), "Fitting held-out models", folds, "models") if folds > 1 else [0]:
         predict = fit(scoring.supervision.training_data(labelled, weights, (fold_of != fold) | (folds == 1)))
         held = np.flatnonzero(fold_of == fold)
         for rows in (held[block] for block in blocks(len(held))):
             outputs = predict(rows)
-            logits[rows], responses[rows] = outputs.logits, outputs.u.max(axis=1)
+            logits[rows], responses[rows] = outputs.logits, outputs.responses.max(axis=1)
     return OutOfFold(logits, responses if scoring.supervision.regularise else None)
 
 
 def rescore(scoring: Scoring, predictions: OutOfFold) -> Scoring:
     inputs = replace(scoring.inputs, out_of_fold=predictions)
-    posterior = _refine(inputs, scoring.posterior.scores, scoring.supervision, ROUNDS_AFTER_HEADS)
+    posterior = _fit_mixture_with_marks(inputs, scoring.posterior.scores, scoring.supervision, ROUNDS_AFTER_HEADS)
     return replace(scoring, inputs=inputs, posterior=posterior)
 
 
-def _refine(inputs: SignalInputs, scores: np.ndarray, supervision: Supervision, rounds: int) -> Posterior:
-    posterior = refine(inputs, scores, supervision.trainable & (supervision.marks != 0), rounds)
+def _fit_mixture_with_marks(
+    inputs: SignalInputs, scores: np.ndarray, supervision: Supervision, rounds: int
+) -> Posterior:
+    posterior = fit_mixture(inputs, scores, supervision.trainable & (supervision.marks != 0), rounds)
     return apply_marks(inputs, posterior, supervision.marks)

@@ -14,7 +14,7 @@ from ..disk import atomic_path
 from ..duplicates import dedupe_if_stale
 from ..errors import InputError, NotReadyError
 from ..model.device import explaining_memory
-from ..model.distributed import leader_only
+from ..model.distributed import on_rank_zero
 from ..parallel import one_blas_thread
 from ..progress import SILENT, Progress
 from ..ranking.posterior import drop_reasons, warnings
@@ -23,7 +23,7 @@ from ..records import Epoch, Score
 from ..settings import TrainSettings
 from ..state import freshness
 from ..state.damage import repairing, restore
-from ..state.remembered import as_flags, recall, remembering
+from ..state.remembered import as_flags, load_flags, remembering
 from ..store import candidates, scores
 from ..store.runs import record_run
 from ..store.scores import CopyGroup
@@ -48,7 +48,7 @@ class TrainResult:
     regulariser: bool
     mined_negatives: int
     given_negatives: int
-    flags: dict[str, list[str]]  # by category
+    flags: dict[str, list[str]]  # warnings, by category
     notes: list[str]
     history: list[Epoch]  # of fine-tuning
     plot: Path | None  # of that history
@@ -59,8 +59,8 @@ def train(workspace: Location, settings: TrainSettings | None = None, *, progres
 
     With no `settings`, those that the workspace remembers.
     """
-    with leader_only(settings.device if settings else TrainSettings.device), open_workspace(workspace) as opened:
-        settings = settings or TrainSettings(**recall(opened, Stage.TRAIN))
+    with on_rank_zero(settings.device if settings else TrainSettings.device), open_workspace(workspace) as opened:
+        settings = settings or TrainSettings(**load_flags(opened, Stage.TRAIN))
         restore(opened)
         _require_images(opened)
         with remembering(opened, Stage.TRAIN, as_flags(settings)), explaining_memory(), one_blas_thread():
@@ -96,11 +96,11 @@ def _train(workspace: Workspace, settings: TrainSettings, embedder: Embedder, pr
         revision=weights.revision,
         device=str(embedder.backbone.device),
         model=model.relative_to(root).as_posix(),
-        photos=len(given.groups),
+        photos=len(given.copy_groups),
         embedded=embedder.images_embedded,
         regulariser=scoring.supervision.regularise,
         mined_negatives=int(scoring.supervision.mined.sum()),
-        given_negatives=len(given.files) - len(given.groups),
+        given_negatives=len(given.files) - len(given.copy_groups),
         flags={name: found for name, found in flags.items() if found},
         notes=_notes(scoring, names),
         history=history,
@@ -109,7 +109,7 @@ def _train(workspace: Workspace, settings: TrainSettings, embedder: Embedder, pr
     classifier.save(model, settings, weights)
     with db.atomic():
         run_id = record_run(db, Stage.TRAIN, settings, result, inputs)
-        scores.replace_scores(db, run_id, _scored(given.groups, scoring, names))
+        scores.replace_scores(db, run_id, _scored(given.copy_groups, scoring, names))
     for path in model.parent.iterdir():
         if path.stem != model.stem and _OUR_FILE.fullmatch(path.name):
             path.unlink()
@@ -129,13 +129,13 @@ def _plot(history: list[Epoch], path: Path) -> Path | None:
 
 
 def _scored(
-    groups: list[CopyGroup], scoring: Scoring, names: list[str]
+    copy_groups: list[CopyGroup], scoring: Scoring, names: list[str]
 ) -> Iterator[tuple[CopyGroup, Score, str | None]]:
     posterior, reasons = scoring.posterior, drop_reasons(scoring.inputs, scoring.posterior)
     predictions = scoring.inputs.out_of_fold
     assert predictions is not None
     columns = zip(
-        np.where([group.excluded in NO_CONTENT for group in groups], 0, posterior.scores).tolist(),
+        np.where([copy_group.excluded in NO_CONTENT for copy_group in copy_groups], 0, posterior.scores).tolist(),
         predictions.probabilities(scoring.inputs.labelled.labels).tolist(),
         reasons.tolist(),
         [
@@ -147,8 +147,8 @@ def _scored(
         strict=True,
     )
     return (
-        (group, Score(*values), None if group.excluded else "negative" if mined else "example")
-        for group, values, mined in zip(groups, columns, scoring.supervision.mined, strict=True)
+        (copy_group, Score(*values), None if copy_group.excluded else "negative" if mined else "example")
+        for copy_group, values, mined in zip(copy_groups, columns, scoring.supervision.mined, strict=True)
     )
 
 
@@ -159,7 +159,7 @@ def _notes(scoring: Scoring, names: list[str]) -> list[str]:
     if (zero_shot := scoring.inputs.zero_shot) is None:
         return [*notes, "This backbone reads no text, so names and unwanted phrases were not used."]
     wanting: dict[str, list[str]] = {}
-    for name, kinds in zip(names, zero_shot.wanted_kinds, strict=True):
+    for name, kinds in zip(names, zero_shot.wanted_reasons, strict=True):
         for kind in kinds:
             wanting.setdefault(kind, []).append(name)
     for kind, held in wanting.items():

@@ -29,7 +29,7 @@ def refuse_private_literal(host: str) -> None:
     """Addresses are never looked up. This is also the check that holds behind a proxy, which resolves names itself."""
     is_address = ":" in host or host.replace(".", "").isdigit()
     if host == "localhost" or (is_address and not is_public(host)):
-        raise _refusal(host)
+        raise _private_address_error(host)
 
 
 class PublicOnlyResolver(ThreadedResolver):
@@ -38,9 +38,9 @@ class PublicOnlyResolver(ThreadedResolver):
     ) -> list[ResolveResult]:
         answers = await super().resolve(host, port, family)
         if not all(is_public(answer["host"]) for answer in answers):
-            raise _refusal(host)
+            raise _private_address_error(host)
         return answers
 
 
-def _refusal(host: str) -> Rejected:
+def _private_address_error(host: str) -> Rejected:
     return Rejected(Reason.PRIVATE_ADDRESS, f"{host}; pass --allow-private to reach it", retryable=True)

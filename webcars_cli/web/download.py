@@ -10,7 +10,7 @@ from ..errors import Rejected
 from ..reasons import Reason
 from .client import WebClient
 from .robots import Robots, opts_out
-from .turns import Host, Turns
+from .scheduler import Host, Scheduler
 
 Download = tuple[str, bytes | Rejected]
 
@@ -30,7 +30,7 @@ class Downloader:
         A download keeps its place until the caller comes back for more, so few are ever fetched and not yet saved.
         """
         settings, portal = self._client.settings, self._client.portal
-        turns = Turns(urls, settings)
+        scheduler = Scheduler(urls, settings)
         finished: SimpleQueue[tuple[Host, Download] | BaseException] = SimpleQueue()
         running: set[asyncio.Task[None]] = set()
 
@@ -41,7 +41,7 @@ class Downloader:
                 finished.put(error)
 
         def carry_on(done: list[Host]) -> None:
-            for host, url in turns.after(done):
+            for host, url in scheduler.after(done):
                 running.add(task := asyncio.create_task(fetch(host, url)))
                 task.add_done_callback(running.discard)
 

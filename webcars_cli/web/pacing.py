@@ -1,4 +1,4 @@
-"""How hard each host may be asked."""
+"""How hard each host may be asked, and waiting when it says `Retry-After`. `client` decides when to retry."""
 
 import asyncio
 import re

@@ -18,7 +18,7 @@ from ..store.workspace import Location, workspace_root
 
 DATA_SET = "data set"
 
-# By name, a file's size, time and checksum when it was written. Format 1 listed names alone, and a folder has none.
+# By name, a file's size, time and checksum when it was written. None for a folder, and throughout format 1.
 Inventory = dict[str, list[int] | None]
 
 _IMAGES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".ppm", ".pgm")  # as ImageFolder reads

@@ -33,7 +33,7 @@ class Page:
     next_cursor: str | None  # None on the last page
 
 
-class Refusal(Exception):
+class ServiceError(Exception):
     """An error that a service reports inside a reply."""
 
 
@@ -71,9 +71,9 @@ class Source(ABC):
         try:
             reply = self._client.ask(self._service, self.parameters(query, cursor))
             if reply.status != 200:
-                raise Refusal(describe(reply) + self.hints.get(reply.status, ""))
+                raise ServiceError(describe(reply) + self.hints.get(reply.status, ""))
             return self.read_page(json.loads(reply.body), cursor)
-        except (Rejected, Refusal) as failure:
+        except (Rejected, ServiceError) as failure:
             cause = str(failure)
         except (ValueError, LookupError, TypeError, AttributeError):
             cause = "the reply is not this service's; check --endpoint"

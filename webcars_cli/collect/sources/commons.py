@@ -8,7 +8,7 @@ from bs4 import BeautifulSoup
 from ...reasons import Reason
 from ...records import WIKI_CATEGORY
 from ...web.pacing import Pace
-from .base import Hit, Page, Refusal, Source, shorter_side, text
+from .base import Hit, Page, ServiceError, Source, shorter_side, text
 
 PHOTO_TYPES = {"image/jpeg", "image/png", "image/webp", "image/tiff", "image/avif", "image/heic"}
 THUMBNAIL_WIDTHS = (500, 960, 1280, 1920, 3840)  # those that Commons serves
@@ -50,7 +50,7 @@ class Commons(Source):
         if error := reply.get("error"):
             if error["code"] == _PAST_LAST_HIT:
                 return Page([], None)
-            raise Refusal(f"{error['code']}: {error.get('info', '')}")
+            raise ServiceError(f"{error['code']}: {error.get('info', '')}")
         if not reply.keys() & {"batchcomplete", "continue"}:
             raise ValueError("neither finished nor continued")
         files = sorted(reply.get("query", {}).get("pages", []), key=lambda file: file.get("index", 0))

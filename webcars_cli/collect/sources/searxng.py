@@ -9,7 +9,7 @@ from ...records import WIKI_CATEGORY
 from ...settings import CrawlSettings
 from ...web.client import WebClient
 from ...web.pacing import Pace
-from .base import Hit, Page, Refusal, Source, text
+from .base import Hit, Page, ServiceError, Source, text
 
 
 class Searxng(Source):
@@ -43,11 +43,11 @@ class Searxng(Source):
 
     def read_page(self, reply: dict[str, Any], cursor: str | None) -> Page:
         if "error" in reply:
-            raise Refusal(reply["error"])
+            raise ServiceError(reply["error"])
         results = reply["results"]
         if not results and (silent := reply.get("unresponsive_engines")):
             causes = "; ".join(": ".join(map(str, engine)) for engine in silent)
-            raise Refusal(f"no results, and engines did not answer ({causes}). Choose others with --engines")
+            raise ServiceError(f"no results, and engines did not answer ({causes}). Choose others with --engines")
         found = ((text(result.get("img_src")), text(result.get("url"))) for result in results)
         hits = [Hit(f"https:{url}" if url.startswith("//") else url, page) for url, page in found if url]
         return Page(hits, str(int(cursor or 1) + 1) if results else None)

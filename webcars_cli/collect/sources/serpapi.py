@@ -8,7 +8,7 @@ from ...records import WIKI_CATEGORY
 from ...settings import CrawlSettings
 from ...web.client import WebClient
 from ...web.pacing import Pace
-from .base import Hit, Page, Refusal, Source, shorter_side, text
+from .base import Hit, Page, ServiceError, Source, shorter_side, text
 
 _LAST_PAGE = 99
 
@@ -39,7 +39,7 @@ class Serpapi(Source):
         if "error" in reply:
             if reply.get("search_metadata", {}).get("status") == "Success":  # how the end of the results is told
                 return Page([], None)
-            raise Refusal(reply["error"])
+            raise ServiceError(reply["error"])
         hits = [
             Hit(
                 url,

@@ -6,10 +6,11 @@ import numpy as np
 
 from ..choices import Method
 from ..model.sampling import TrainingData
-from ..ranking.labelled import Labels
-from ..ranking.posterior import Posterior, mine_negatives
+from ..ranking.labels import Labels
+from ..ranking.posterior import Posterior
 from ..ranking.signals import SignalInputs
 
+CLEAR_MARGIN = 1.5  # logits by which a phrase must beat the name to make an image a negative
 LEAST_NEGATIVES = 5  # with fewer, some fold's detector would have next to none
 
 
@@ -33,7 +34,17 @@ class Supervision:
         allowed, moved = allowed & self.trainable, self.moved_to >= 0
         negatives = [np.flatnonzero(self.mined & allowed), self.given_negatives] if self.regularise else []
         drawn = np.where(np.isnan(self.marks), weights + 0.01, self.marks + moved) * (allowed & ~self.mined)
-        return TrainingData(labelled.categories, np.where(moved, self.moved_to, labelled.labels), drawn, negatives)
+        return TrainingData(labelled.n_classes, np.where(moved, self.moved_to, labelled.labels), drawn, negatives)
+
+
+def mine_negatives(inputs: SignalInputs, posterior: Posterior) -> np.ndarray:
+    """Return which images are of no category: they clearly match an unwanted phrase, or fit nowhere."""
+    negative = (posterior.scores < 0.05) & (posterior.score_in_best_other < 0.05)
+    if inputs.zero_shot:
+        negative |= (
+            (inputs.zero_shot.margin > CLEAR_MARGIN) & (posterior.scores < 0.98) & (posterior.suggested_scores < 0.5)
+        )
+    return negative
 
 
 def with_negatives(

@@ -45,7 +45,7 @@ class Stored(Protocol):
 StoredT = TypeVar("StoredT", bound=Stored)
 
 
-def read_truth(path: Path) -> list[Judgement]:
+def read_judgements(path: Path) -> list[Judgement]:
     """Return the rows that have a verdict. Where an image has a definite one too, an unsure one is left out."""
     judgements: dict[tuple[object, ...], Judgement] = {}
     for row in read_table(path, (*ORIGIN_COLUMNS, "origin", "sha256"), ("verdict",)):

@@ -12,12 +12,12 @@ from ..curate import on_current_verdicts
 from ..parallel import one_blas_thread
 from ..progress import SILENT, Progress
 from ..ranking.metrics import precision_by_category
-from ..readers.verdicts import match_images, read_truth
+from ..readers.judgements import match_images, read_judgements
 from ..settings import MAX_SEED, require_between
 from ..state import freshness
 from ..store import candidates, manifest
 from ..store.marks import count_marks
-from ..store.runs import record_precisions, record_run
+from ..store.runs import record_average_precisions, record_run
 from ..store.workspace import Location, Workspace, open_workspace
 from .audit import Audit, audited, measure_audit
 
@@ -82,7 +82,7 @@ def _report(workspace: Workspace, truth: Location | None, seed: int, device: str
     precisions = [(None, report.map), *((row.category, row.average_precision) for row in report.categories)]
     with db.atomic():
         run_id = record_run(db, Stage.MAP, {"truth": truth, "seed": seed}, report, inputs)
-        record_precisions(db, run_id, report.basis, precisions)
+        record_average_precisions(db, run_id, report.basis, precisions)
     return report
 
 
@@ -105,7 +105,7 @@ def measure_by_people(workspace: Workspace, truth: Location | None) -> MapMeasur
 
 
 def _by_verdicts(workspace: Workspace, truth: Path) -> MapMeasurement:
-    judgements, db = [row for row in read_truth(truth) if row.good is not None], workspace.db
+    judgements, db = [row for row in read_judgements(truth) if row.good is not None], workspace.db
     names = {category.name for category in candidates.list_categories(db)}
     matched = match_images(judgements, manifest.ranked(db), names, truth)
     rows, good = [row for row, _ in matched], np.array([judgement.good for _, judgement in matched])

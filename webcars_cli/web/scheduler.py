@@ -17,7 +17,7 @@ class Host:
     strikes: list[Rejected] = field(default_factory=list)
 
 
-class Turns:
+class Scheduler:
     """Among hosts that are equally busy, URLs go in the order given."""
 
     def __init__(self, urls: Sequence[str], settings: WebSettings) -> None:

@@ -24,7 +24,7 @@ class Labels:
         self.labels = labels
         self.copy_groups = np.unique(copy_groups, return_inverse=True)[1]
         self.sizes = np.bincount(labels)
-        self.categories = len(self.sizes)
+        self.n_classes = len(self.sizes)
         self.rows = np.arange(len(labels))
 
     @cached_property
@@ -60,12 +60,14 @@ class CentroidSimilarity:
         self.totals = labelled.sums(vectors, weights)
         self._squares = np.square(self.totals).sum(axis=1)
         groups = sparse.csr_array((np.ones(len(vectors), np.float32), (labelled.rows, labelled.copy_groups)))
-        self._shares = groups @ (groups.T @ labelled.membership(weights))  # of each total, that is its own group
+        self._shares = groups @ (
+            groups.T @ labelled.membership(weights)
+        )  # each image's copy group's weight in each total
 
-    def to(self, asked: np.ndarray) -> np.ndarray:
-        """Return each image's similarity to the one category that `asked` names for it."""
-        shares = self._shares[self._labelled.rows, asked]
-        return self._cosines(paired_dots(self._vectors, self.totals, asked), shares, asked)
+    def to(self, classes: np.ndarray) -> np.ndarray:
+        """Return each image's similarity to the one category that `classes` names for it."""
+        shares = self._shares[self._labelled.rows, classes]
+        return self._cosines(paired_dots(self._vectors, self.totals, classes), shares, classes)
 
     def to_all(self, rows: slice) -> np.ndarray:
         dots = as_float32(self._vectors[rows]) @ self.totals.T

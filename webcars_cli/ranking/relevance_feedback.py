@@ -1,4 +1,4 @@
-"""Learning from the user's marks: images like a marked one lean its way, and a kind that was dropped goes whole."""
+"""Learning from the user's marks: images like a marked one lean its way, and a cluster that was dropped goes whole."""
 
 from dataclasses import replace
 
@@ -6,18 +6,18 @@ import numpy as np
 from scipy.special import expit, logit
 
 from .blocks import as_float32, blocks, map_blocks
-from .labelled import MEDIAN_TO_SPREAD
+from .labels import MEDIAN_TO_SPREAD
 from .mixture import BELONGS
 from .posterior import Posterior
 from .signals import SignalInputs
 
 MOST_MARKS = 2000
 KERNEL_SCALE = 3.0  # logits by which a mark may move its own image, in each of two views of it
-SAME_KIND = 0.3  # the cosine between two images' departures from their categories
-LEAST_OF_A_KIND = 3  # marks
-CLEAR_KIND = 4.0  # spreads of the good images by which a kind must stand out
-KIND_EDGE = 0.55  # of the way from a category's mean image to the kind
-_MOST_KINDS = 32
+SAME_CLUSTER = 0.3  # the cosine between two images' departures from their categories
+LEAST_IN_CLUSTER = 3  # marks
+CLEAR_CLUSTER = 4.0  # spreads of the good images by which a kind must stand out
+CLUSTER_EDGE = 0.55  # of the way from a category's mean image to the kind
+_MOST_CLUSTERS = 32
 _SURE = 6.0  # logits
 _SAMPLE = 50_000
 
@@ -33,11 +33,11 @@ def apply_marks(inputs: SignalInputs, posterior: Posterior, marks: np.ndarray) -
     leaning = odds + _kernel_correction(inputs, residuals, odds.clip(-_SURE, _SURE), marked, marks[marked])
     # An image of another category is no kind of junk: those like it may be right where they are.
     junk = marked[(marks[marked] == 0) & (posterior.score_in_best_other[marked] < 0.5)]
-    kind_odds = 15 * (KIND_EDGE - _nearness_to_kinds(residuals, junk, marked[marks[marked] == 1], odds > 0))
-    scores = expit(np.minimum(leaning, kind_odds))
-    noise = posterior.kinds[:, BELONGS + 1 :] + 1e-300
-    kinds = np.c_[scores, noise * ((1 - scores) / noise.sum(axis=1))[:, None]]
-    return replace(posterior, kinds=kinds, like_rejected=(kind_odds < 0) & (odds >= 0))
+    cluster_odds = 15 * (CLUSTER_EDGE - _nearness_to_clusters(residuals, junk, marked[marks[marked] == 1], odds > 0))
+    scores = expit(np.minimum(leaning, cluster_odds))
+    noise = posterior.responsibilities[:, BELONGS + 1 :] + 1e-300
+    responsibilities = np.c_[scores, noise * ((1 - scores) / noise.sum(axis=1))[:, None]]
+    return replace(posterior, responsibilities=responsibilities, like_rejected=(cluster_odds < 0) & (odds >= 0))
 
 
 class _Residuals:
@@ -82,25 +82,25 @@ def _kernel_correction(
     return np.concatenate([*map_blocks(lambda rows: likeness(rows) @ weights, len(residuals))])
 
 
-def _nearness_to_kinds(residuals: _Residuals, junk: np.ndarray, kept: np.ndarray, usual: np.ndarray) -> np.ndarray:
+def _nearness_to_clusters(residuals: _Residuals, junk: np.ndarray, kept: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """Return 0 at a category's centroid, and 1 at the nearest cluster of several dropped images."""
-    alike = residuals.directions(junk) @ residuals.directions(junk).T > SAME_KIND
+    alike = residuals.directions(junk) @ residuals.directions(junk).T > SAME_CLUSTER
     sample = np.union1d(np.arange(0, len(residuals), len(residuals) // _SAMPLE + 1), junk)
-    sampled, kinds, explained = residuals[sample], [], np.zeros(len(junk), bool)
+    sampled, clusters, explained = residuals[sample], [], np.zeros(len(junk), bool)
     for seed in np.argsort(-alike.sum(axis=1), kind="stable"):
-        if explained[seed] or alike[seed].sum() < LEAST_OF_A_KIND or not usual[sample].any():
+        if explained[seed] or alike[seed].sum() < LEAST_IN_CLUSTER or not usual[sample].any():
             continue
         explained |= alike[seed]
-        kind = _grown_kind(sampled, np.isin(sample, junk[alike[seed]]), usual[sample])
-        if kind and not (residuals[kept] @ kind[0] - kind[1] > KIND_EDGE).any():
-            kinds.append(kind)
-    if not kinds:
+        cluster = _grown_cluster(sampled, np.isin(sample, junk[alike[seed]]), usual[sample])
+        if cluster and not (residuals[kept] @ cluster[0] - cluster[1] > CLUSTER_EDGE).any():
+            clusters.append(cluster)
+    if not clusters:
         return np.full(len(residuals), -np.inf)
-    axes, offsets = map(np.array, zip(*kinds[:_MOST_KINDS], strict=True))
+    axes, offsets = map(np.array, zip(*clusters[:_MOST_CLUSTERS], strict=True))
     return np.concatenate([(residuals[rows] @ axes.T - offsets).max(axis=1) for rows in blocks(len(residuals))])
 
 
-def _grown_kind(residuals: np.ndarray, seeds: np.ndarray, usual: np.ndarray) -> tuple[np.ndarray, float] | None:
+def _grown_cluster(residuals: np.ndarray, seeds: np.ndarray, usual: np.ndarray) -> tuple[np.ndarray, float] | None:
     """Return an axis and offset that measure nearness to a cluster, sharpened by self-training."""
     members = seeds
     for round_number in range(3):
@@ -111,7 +111,7 @@ def _grown_kind(residuals: np.ndarray, seeds: np.ndarray, usual: np.ndarray) -> 
         zero = np.median(along[usual])
         length = np.median(along[members]) - zero
         spread = MEDIAN_TO_SPREAD * np.median(np.abs(along[usual] - zero))
-        if length <= CLEAR_KIND * spread * (round_number == 0):
+        if length <= CLEAR_CLUSTER * spread * (round_number == 0):
             return None
         members = seeds | (along - zero > 0.7 * length)
     return total / length, float(zero / length)
