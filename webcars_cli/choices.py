@@ -74,6 +74,7 @@ class Stage(StrEnum):
     ACCURACY = "report accuracy"
 
 
+USUAL_FOLDER = "clean"  # of an export, in the workspace
 RUN = "run"  # stands for the flags that `run` has beyond those of its stages
 REMEMBERING = (RUN, Stage.TRAIN.value, Stage.RERANK.value, Stage.EXPORT.value)  # the commands whose flags are kept
 

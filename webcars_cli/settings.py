@@ -13,7 +13,6 @@ from .licenses import allowed_codes
 Flags = dict[str, Any]  # settings by field name, as they are typed or remembered
 
 DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
-USUAL_FOLDER = "clean"  # of an export, in the workspace
 MAX_PER_CATEGORY = 10_000
 MAX_CONNECTIONS = 512
 OPEN_FILES = 8192  # enough for those connections, and for idle ones to linger

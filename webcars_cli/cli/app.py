@@ -10,16 +10,8 @@ from typer import Argument, Option
 
 import webcars_cli as api
 
-from ..choices import REMEMBERING, RUN, Role, Stage
-from ..settings import (
-    USUAL_FOLDER,
-    CrawlSettings,
-    ExperimentSettings,
-    ExportSettings,
-    RerankSettings,
-    TrainSettings,
-    WebSettings,
-)
+from ..choices import REMEMBERING, RUN, USUAL_FOLDER, Role, Stage
+from ..settings import CrawlSettings, ExperimentSettings, ExportSettings, RerankSettings, TrainSettings, WebSettings
 from . import flags_in_force, summaries
 from . import options as opt
 from .binding import with_flags
@@ -60,14 +52,11 @@ def crawl(
     session: Session,
 ) -> None:
     """Search for each category and download the pictures."""
-    settings = CrawlSettings.from_flags(typed | web)
-    if not settings.negatives:
-        settings = settings.filtered_as(RerankSettings(**session.remembered(Stage.RERANK)))
-
-    def work(web: WebSettings) -> Any:
-        return api.crawl(session.workspace, categories, replace(settings, web=web), progress=session.progress)
-
-    session.finish(session.on_the_web(work, settings.web), summaries.collected, settings_of=[Stage.RERANK])
+    crawl = CrawlSettings.from_flags(typed | web)
+    if not crawl.negatives:
+        crawl = crawl.filtered_as(RerankSettings(**session.remembered(Stage.RERANK)))
+    result = session.on_the_web(lambda web: session.call(api.crawl, categories, replace(crawl, web=web)), crawl.web)
+    session.finish(result, summaries.collected, settings_of=[Stage.RERANK])
 
 
 @app.command("import")
@@ -79,11 +68,8 @@ def import_(
     role: Annotated[Role, Option("--as", case_sensitive=False, help="What the pictures are for.")] = Role.TRAIN,
 ) -> None:
     """Take in pictures that you already have."""
-
-    def work(web: WebSettings) -> Any:
-        return api.import_pictures(session.workspace, path, role, web, progress=session.progress)
-
-    session.finish(session.on_the_web(work, WebSettings(**web)), summaries.collected)
+    result = session.on_the_web(partial(session.call, api.import_pictures, path, role), WebSettings(**web))
+    session.finish(result, summaries.collected)
 
 
 @app.command()
@@ -97,9 +83,7 @@ def dedupe(
     forget: Annotated[list[Path] | None, Option(metavar="PATH", help="Stop checking against this one.")] = None,
 ) -> None:
     """Group copies, and exclude what is in a reference or the test set."""
-    session.finish(
-        api.dedupe(session.workspace, against or (), forget=forget or (), progress=session.progress), summaries.dedupe
-    )
+    session.finish(session.call(api.dedupe, against or (), forget=forget or ()), summaries.dedupe)
 
 
 @app.command()
@@ -107,9 +91,7 @@ def dedupe(
 def train(typed: opt.TrainFlags, session: Session, reset: opt.Reset = False) -> None:
     """Fit the noise-robust model, and score every picture. Flags are remembered."""
     settings = flags_in_force.train_settings(typed, session.remembered(Stage.TRAIN, reset=reset, typed=typed))
-    session.finish(
-        api.train(session.workspace, settings, progress=session.progress), summaries.train, settings_of=[Stage.TRAIN]
-    )
+    session.finish(session.call(api.train, settings), summaries.train, settings_of=[Stage.TRAIN])
 
 
 @app.command()
@@ -127,8 +109,8 @@ def rerank(
     """Rank and cut each category into the manifest. Flags are remembered."""
     settings = RerankSettings(**session.remembered(Stage.RERANK, reset=reset) | typed | filters)
     target = _export_target(session, exporting, out, reset) if export_clean or exporting or out or force else None
-    result = api.rerank(session.workspace, settings, progress=session.progress)
-    exported = target and api.export_clean(session.workspace, *target, force=force, progress=session.progress)
+    result = session.call(api.rerank, settings)
+    exported = target and session.call(api.export_clean, *target, force=force)
     summary = partial(summaries.rerank, exported=exported)
     session.finish(result, summary, [Stage.RERANK, Stage.EXPORT] if target else [Stage.RERANK], export=exported)
 
@@ -140,7 +122,7 @@ def export(
 ) -> None:
     """Write the manifest as it stands as a data set. Flags are remembered."""
     target = _export_target(session, typed, out, reset)
-    result = api.export_clean(session.workspace, *target, force=force, progress=session.progress)
+    result = session.call(api.export_clean, *target, force=force)
     session.finish(result, summaries.export, settings_of=[Stage.RERANK, Stage.EXPORT])
 
 
@@ -156,17 +138,14 @@ def _export_target(
 @flags
 def report_map(session: Session, truth: opt.Truth = None, seed: opt.Seed = 0, device: opt.Device = "auto") -> None:
     """Mean average precision of the ranking: by your verdicts or audit, or else on planted noise."""
-    session.finish(
-        api.report_map(session.workspace, truth, seed=seed, device=device, progress=session.progress),
-        summaries.map_report,
-    )
+    session.finish(session.call(api.report_map, truth, seed=seed, device=device), summaries.map_report)
 
 
 @report.command("accuracy")
 @flags
 def report_accuracy(session: Session, device: opt.Device = "auto") -> None:
     """Accuracy of the trained classifier on the pictures imported --as test."""
-    session.finish(api.report_accuracy(session.workspace, device=device, progress=session.progress), summaries.accuracy)
+    session.finish(session.call(api.report_accuracy, device=device), summaries.accuracy)
 
 
 @report.command("html")
@@ -178,9 +157,7 @@ def report_html(
     device: opt.Device = "auto",
 ) -> None:
     """Write a page to look at: galleries, heat maps, copies and plots. It opens offline."""
-    session.show(
-        api.report_html(session.workspace, out, truth, device=device, progress=session.progress), summaries.html
-    )
+    session.show(session.call(api.report_html, out, truth, device=device), summaries.html)
 
 
 @report.command("experiments")
@@ -188,9 +165,7 @@ def report_html(
 def report_experiments(design: ExperimentSettings, typed: opt.TrainFlags, session: Session) -> None:
     """Run the paper's experiments: six variants and several group sizes, with planted or real noise."""
     training = flags_in_force.train_settings(typed, {})
-    session.show(
-        api.report_experiments(session.workspace, design, training, progress=session.progress), summaries.experiments
-    )
+    session.show(session.call(api.report_experiments, design, training), summaries.experiments)
 
 
 @app.command()
@@ -200,19 +175,14 @@ def review(
     audit: Annotated[bool, Option("--audit", help="Judge a random sample, blind, to measure the result.")] = False,
     port: Annotated[int | None, Option(metavar="N", help="Listen here. 0 takes any free port.")] = None,
     browser: Annotated[bool, Option(" /--no-browser", help="Only print the address.", show_default=False)] = True,
-    import_: Annotated[
-        Path | None,
-        Option("--import", metavar="PATH", help="Take in a table of marks, or an export's deletions, and stop."),
-    ] = None,
+    import_: Annotated[Path | None, Option("--import", metavar="PATH", help="Take in marks, and stop.")] = None,
     export: Annotated[Path | None, Option(metavar="FILE", help="Write the marks as CSV, and stop.")] = None,
 ) -> None:
     """Correct verdicts, or audit the result, on a local page."""
     if import_ and export:
         raise typer.BadParameter("Give --import or --export, not both.")
     if import_:
-        session.finish(
-            api.import_marks(session.workspace, import_, audit=audit, progress=session.progress), summaries.marks
-        )
+        session.finish(session.call(api.import_marks, import_, audit=audit), summaries.marks)
     elif export:
         session.show(api.export_marks(session.workspace, export), summaries.marks)
     else:
@@ -230,9 +200,7 @@ def predict(
     device: opt.Device = "auto",
 ) -> None:
     """Classify new pictures with the trained model."""
-    session.show(
-        api.predict(session.workspace, paths, top=top, device=device, progress=session.progress), summaries.predictions
-    )
+    session.show(session.call(api.predict, paths, top=top, device=device), summaries.predictions)
 
 
 @app.command()
@@ -269,7 +237,7 @@ def run(
 
     def work(web: WebSettings) -> Any:
         settings = replace(crawl, web=web), train, cut, export
-        return api.run(session.workspace, inputs, *settings, **further, progress=session.progress)
+        return session.call(api.run, inputs, *settings, **further)
 
     session.finish(session.on_the_web(work, crawl.web), summaries.run, settings_of=REMEMBERING)
 
@@ -280,5 +248,5 @@ def demo(
     session: DemoSession, backbone: opt.BackboneName = TrainSettings.backbone, device: opt.Device = "auto"
 ) -> None:
     """Run the whole job on a small drawn collection. Needs no search service, key or data."""
-    result = api.demo(session.workspace, TrainSettings(backbone=backbone, device=device), progress=session.progress)
+    result = session.call(api.demo, TrainSettings(backbone=backbone, device=device))
     session.finish(result, summaries.demo)

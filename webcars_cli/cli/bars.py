@@ -46,12 +46,7 @@ class _Bars(_OnStderr):
     @contextmanager
     def task(self, title: str, total: int, unit: str = "pictures") -> Iterator[Advance]:
         label = bars.TextColumn("{task.description}", markup=False)
-        columns = (
-            label,
-            bars.BarColumn(),
-            _CountAndRate(),
-            bars.TimeRemainingColumn(elapsed_when_finished=True),
-        )
+        columns = label, bars.BarColumn(), _CountAndRate(), bars.TimeRemainingColumn(elapsed_when_finished=True)
         with bars.Progress(*columns, console=errors, transient=not total) as display:
             task = display.add_task(title, total=total, unit=unit)
             yield lambda done: display.advance(task, done)

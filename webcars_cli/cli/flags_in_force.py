@@ -15,9 +15,7 @@ def train_settings(typed: Flags, remembered: Flags) -> TrainSettings:
     """Return the settings in force. A preset outranks what is remembered, and the other flags outrank the preset."""
     preset = PRESETS[choose(Preset, typed["preset"])] if typed.get("preset") else {}
     if typed.get("finetune") is False:
-        remembered, preset = (
-            {k: v for k, v in flags.items() if k not in FOR_FINETUNING} for flags in (remembered, preset)
-        )
+        typed = {name: getattr(TrainSettings, name) for name in FOR_FINETUNING} | typed
     return TrainSettings(**{name: value for name, value in (remembered | preset | typed).items() if name != "preset"})
 
 
@@ -32,7 +30,7 @@ def as_typed(flags: Flags) -> str:
 
 
 def quoted(word: str, *, windows: bool = os.name == "nt") -> str:
-    """As this system's shell reads it. cmd.exe knows no single quotes, and PowerShell takes double ones too."""
+    """Return the word quoted for this system's shell. cmd.exe knows only double quotes."""
     if not windows:
         return shlex.quote(word)
     if re.fullmatch(r"[\w.:/\\+-]+", word):

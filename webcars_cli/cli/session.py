@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,8 +13,8 @@ import typer
 
 from ..choices import Stage
 from ..errors import MissingContactError
-from ..progress import Progress
 from ..settings import Flags, WebSettings
+from .bars import terminal_progress
 from .flags_in_force import as_typed, quoted
 from .output import errors, say, show_json
 
@@ -42,12 +41,6 @@ class Session:
             for name in hidden:
                 del sys.modules[name]
 
-    @cached_property
-    def progress(self) -> Progress:
-        from .bars import terminal_progress
-
-        return terminal_progress()
-
     def remembered(self, command: str, *, reset: bool = False, typed: Flags | None = None) -> Flags:
         """Return the command's remembered flags. Given the flags `typed`, first print the others."""
         from ..state.remembered import remembered_settings
@@ -57,6 +50,10 @@ class Session:
         if typed is not None and unspoken:
             say(f"Remembered: {as_typed(unspoken)} (--reset forgets)", to=errors)
         return flags
+
+    def call(self, function: Callable[..., R], *arguments: object, **options: object) -> R:
+        """Return a library function's result for this workspace, showing its progress."""
+        return function(self.workspace, *arguments, **options, progress=terminal_progress())
 
     def on_the_web(self, work: Callable[[WebSettings], R], web: WebSettings) -> R:
         try:
@@ -75,7 +72,7 @@ class Session:
             summary(result)
 
     def wait_at(self, url: str, open_browser: bool) -> None:
-        """Until Ctrl-C, which is how a page is meant to end."""
+        """Wait for Ctrl-C, which is how a page is meant to end."""
         import webbrowser
 
         # Without a screen, webbrowser would start a text browser in this terminal.

@@ -26,6 +26,7 @@ from .sources.registry import open_sources
 
 LEAST_YIELD = 0.2  # the share of downloads that prove usable, or kept, below which more are not worth fetching
 _SPARE_FAILURES = 50
+_WORTH_WAITING = (Reason.RATE_LIMITED, Reason.PRIVATE_ADDRESS)
 
 
 def crawl(
@@ -92,9 +93,7 @@ class _Quota:
             return []
         waiting = candidates.unfetched(db, role, name)
         # Other hits would meet the same refusal, so these keep their places for the next run.
-        held = sum(
-            row.id in self._tried and row.failure in (Reason.RATE_LIMITED, Reason.PRIVATE_ADDRESS) for row in waiting
-        )
+        held = sum(row.id in self._tried and row.failure in _WORTH_WAITING for row in waiting)
         needed = max(self._target - count_usable(db, role, name) - held, 0)
         if (missing := needed - sum(row.id not in self._tried for row in waiting)) > 0:
             searcher.find(self.category, missing)

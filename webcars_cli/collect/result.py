@@ -32,8 +32,8 @@ def count_rows(db: Database, role: Role, category: str) -> tuple[int, int, int]:
     ).fetchone()
 
 
-def quick_hashes(db: Database, role: Role, category: str, *, judged_only: bool) -> list[bytes]:
-    """Return the pHash of each file that is no placeholder and passes `use_filters`, in the order offered."""
+def count_usable(db: Database, role: Role, category: str, *, judged_only: bool = False) -> int:
+    """Return how many distinct images are no placeholder and pass `candidates.use_filters`."""
     rows = db.execute(
         f"""select glance from images join (
             select sha256, min(id) as first from candidates cross join images using (sha256)
@@ -43,7 +43,7 @@ def quick_hashes(db: Database, role: Role, category: str, *, judged_only: bool) 
         ) using (sha256) where not {IS_PLACEHOLDER} order by first""",
         [role, category, judged_only],
     )
-    return [quick_hash for (quick_hash,) in rows]
+    return count_distinct([quick_hash for (quick_hash,) in rows])
 
 
 def count_kept(db: Database, category: str) -> int:
@@ -90,27 +90,23 @@ class CollectResult:
     notes: list[str] = field(default_factory=list)
 
 
-def count_usable(db: Database, role: Role, category: str, *, judged_only: bool = False) -> int:
-    return count_distinct(quick_hashes(db, role, category, judged_only=judged_only))
-
-
 def summarise(
     workspace: Workspace, role: Role, names: list[str], stored_before: int, targets: dict[str, int] | None = None
 ) -> CollectResult:
     db = workspace.db
 
-    def tally(name: str) -> CategoryCount:
+    def counted(name: str) -> CategoryCount:
         usable = count_usable(db, role, name) if targets else None
         short = max(targets[name] - (usable or 0), 0) if targets else 0
         offered, stored, waiting = count_rows(db, role, name)
         return CategoryCount(name, offered, stored, 0 if targets and not short else waiting, usable, short)
 
     added = candidates.count_stored(db, role) - stored_before
-    return CollectResult(role, added, list(map(tally, names)), failures(db, role, names))
+    return CollectResult(role, added, list(map(counted, names)), failures(db, role, names))
 
 
-def why_empty(intake: CollectResult) -> str | None:
-    if any(tally.stored or (intake.plan and tally.waiting) for tally in intake.categories):
+def why_empty(result: CollectResult) -> str | None:
+    if any(counted.stored or (result.plan and counted.waiting) for counted in result.categories):
         return None
-    causes = [f"{failure.count:,} {failure.reason}, such as {failure.example}" for failure in intake.failures]
+    causes = [f"{failure.count:,} {failure.reason}, such as {failure.example}" for failure in result.failures]
     return f"No picture was stored: {'; '.join(causes) or 'the search found nothing. Check the spelling'}."

@@ -64,9 +64,8 @@ def create_app(service: ReviewService) -> Flask:
     def cards() -> dict[str, Any]:
         asked = request.args
         after = asked.get("place", -1.0, float), min(abs(asked.get("after", 0, int)), 2**62)
-        return service.page(
-            asked["view"] if asked.get("view") in VIEWS else VIEWS[0], asked.get("category") or None, after
-        )
+        view = asked["view"] if asked.get("view") in VIEWS else VIEWS[0]
+        return service.page(view, asked.get("category") or None, after)
 
     @app.post("/api/marks")
     def mark() -> dict[str, Any]:

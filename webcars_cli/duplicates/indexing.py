@@ -58,9 +58,7 @@ def unchecked_references(workspace: Workspace, progress: Progress) -> dict[str, 
         if not is_whole(file):
             if earlier.through == last:
                 continue
-            index_reference(
-                workspace, Path(reference.path), progress
-            )  # the cache was emptied, damaged, or another machine's
+            index_reference(workspace, Path(reference.path), progress)  # the cache is empty, damaged or elsewhere
             file = index_file_for(Path(reference.path))
         with reading_index(file, RECIPE) as index:
             if last != (earlier.through if index.about("edition") == earlier.edition else 0):

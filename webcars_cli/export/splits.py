@@ -20,9 +20,7 @@ def choose_splits(categories: Sequence[str], family_of: Sequence[Hashable], shar
     for splits_to_come, (split, share) in zip(range(len(shares), 0, -1), shares.items(), strict=True):
         taken = Counter[str]()
         for family, counts in reversed(members.items()) if split == "test" else members.items():
-            is_wanted = family not in chosen and all(
-                taken[name] < max(1, round(share * sizes[name])) for name in counts
-            )
+            is_wanted = family not in chosen and all(taken[n] < max(1, round(share * sizes[n])) for n in counts)
             if is_wanted and all(left[name] - count >= splits_to_come for name, count in counts.items()):
                 chosen[family] = split
                 taken.update(counts)

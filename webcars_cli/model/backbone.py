@@ -30,9 +30,8 @@ class Backbone:
         self.weights, self.device, self._progress = weights, device, progress
         is_fast = precision is Precision.FAST
         self.dtype = fastest_precision(device) if is_fast else torch.float32
-        self._int8 = (
-            int8_recipe(weights, lambda: self._original, progress) if is_fast and device.type == "cpu" else None
-        )
+        may_quantise = is_fast and device.type == "cpu"
+        self._int8 = int8_recipe(weights, lambda: self._original, progress) if may_quantise else None
         self.batch_size = 128 if device.type != "cpu" else 8 * THREADS if self._int8 else 8
 
     @property

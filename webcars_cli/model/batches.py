@@ -52,7 +52,5 @@ class Batches:
             rows, labels = np.vstack([rows, *drawn]), np.append(labels, [NEGATIVE] * self.negatives)
         corners, flips = rng.integers(self._slack + 1, size=(*rows.shape, 2)), rng.random(rows.shape) < 0.5
         mine = slice(distributed.rank(), None, distributed.size())
-        parts = (
-            torch.from_numpy(part) for part in (self._pixels[rows[mine]], corners[mine], flips[mine], labels[mine])
-        )
+        parts = map(torch.from_numpy, (self._pixels[rows[mine]], corners[mine], flips[mine], labels[mine]))
         return Batch(*(part.pin_memory() if self._pin else part for part in parts))

@@ -83,9 +83,7 @@ class Trainer:
             self._optimiser.zero_grad()
             starts = range(0, len(batch.labels), self._micro_batch)
             try:
-                return sum(
-                    (self._forward_backward(batch, start, start == starts[-1]) for start in starts), torch.zeros(())
-                )
+                return torch.stack([self._forward_backward(batch, at, at == starts[-1]) for at in starts]).sum(dim=0)
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise

@@ -16,10 +16,10 @@ from ..progress import SILENT, Progress
 from ..readers.categories import Names, as_list
 from ..readers.local import holds_images
 from ..records import Category
-from ..settings import CrawlSettings, ExportSettings, RerankSettings, TrainSettings, WebSettings
+from ..settings import CrawlSettings, ExportSettings, Flags, RerankSettings, TrainSettings, WebSettings
 from ..state.export_target import export_target
 from ..state.freshness import changes
-from ..state.remembered import Flags, as_flags, remember, remembered_settings, remembering
+from ..state.remembered import as_flags, remember, remembered_settings, remembering
 from ..store.workspace import Location, open_workspace
 from ..writers.output_folder import refuse_foreign_folder
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..choices import Role, Stage
+from ..settings import Flags
 from ..state.damage import restorable
 from ..state.freshness import stale_stages
-from ..state.remembered import Flags, remembered_settings
+from ..state.remembered import remembered_settings
 from ..store import candidates, manifest
 from ..store.references import Reference, list_references
 from ..store.workspace import Location, Workspace, open_workspace, workspace_exists, workspace_root

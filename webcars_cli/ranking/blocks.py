@@ -27,9 +27,8 @@ def as_float32(rows: np.ndarray) -> np.ndarray:
 
 def paired_dots(vectors: np.ndarray, others: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """Return the product of each vector with the one row of `others` that `chosen` names for it."""
-    return np.concatenate(
-        [*map_blocks(lambda rows: np.vecdot(as_float32(vectors[rows]), others[chosen[rows]]), len(vectors))]
-    )
+    dots = map_blocks(lambda rows: np.vecdot(as_float32(vectors[rows]), others[chosen[rows]]), len(vectors))
+    return np.concatenate(list(dots))
 
 
 def take_per_row(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:

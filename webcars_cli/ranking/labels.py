@@ -60,9 +60,7 @@ class CentroidSimilarity:
         self.totals = labelled.sums(vectors, weights)
         self._squares = np.square(self.totals).sum(axis=1)
         groups = sparse.csr_array((np.ones(len(vectors), np.float32), (labelled.rows, labelled.copy_groups)))
-        self._shares = groups @ (
-            groups.T @ labelled.membership(weights)
-        )  # each image's copy group's weight in each total
+        self._shares = groups @ (groups.T @ labelled.membership(weights))  # each image's copy group, in each total
 
     def to(self, classes: np.ndarray) -> np.ndarray:
         """Return each image's similarity to the one category that `classes` names for it."""

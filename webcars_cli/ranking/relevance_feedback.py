@@ -46,9 +46,8 @@ class _Residuals:
     def __init__(self, inputs: SignalInputs, scores: np.ndarray) -> None:
         labelled, weights = inputs.labelled, scores + 1e-6
         self._pooled, self._labels = inputs.pooled, labelled.labels
-        self._means = labelled.sums(inputs.pooled, weights) / np.bincount(labelled.labels, weights)[:, None].astype(
-            np.float32
-        )
+        totals = np.bincount(labelled.labels, weights).astype(np.float32)
+        self._means = labelled.sums(inputs.pooled, weights) / totals[:, None]
 
     def __len__(self) -> int:
         return len(self._labels)

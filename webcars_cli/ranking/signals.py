@@ -40,9 +40,8 @@ class OutOfFold:
 
     def probabilities(self, classes: np.ndarray) -> np.ndarray:
         """Return the paper's score, for each image under the category in `classes`."""
-        return np.concatenate(
-            [take_per_row(softmax(as_float32(self.logits[b]), axis=1), classes[b]) for b in blocks(len(classes))]
-        )
+        parts = (take_per_row(softmax(as_float32(self.logits[b]), axis=1), classes[b]) for b in blocks(len(classes)))
+        return np.concatenate(list(parts))
 
 
 @dataclass(frozen=True)
@@ -88,9 +87,8 @@ class SignalSource:
         classes = self.class_odds.best_other if elsewhere else labelled.labels
         other_class_odds = centroid_gap = detector = np.zeros(len(classes))
         if labelled.n_classes > 1:
-            other_class_odds = self._size_weight(classes) * (
-                self.class_odds.against_best_other if elsewhere else self.class_odds.against_own
-            )
+            odds = self.class_odds.against_best_other if elsewhere else self.class_odds.against_own
+            other_class_odds = self._size_weight(classes) * odds
             own = self.similarity.to(labelled.labels)
             usual = self.class_medians(own).clip(min=1e-6)[classes]
             clarity = (usual / (CLEAR_SIMILARITY * self._spread(own) + 1e-6)).clip(max=1) ** 2

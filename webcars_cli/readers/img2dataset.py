@@ -40,10 +40,8 @@ def read_shard(shard: Path, role: Role) -> Iterator[tuple[Candidate, bytes | Rej
     if (log := shard.with_suffix(".parquet")).is_file():
         for about in parquet_records(log):
             if about.get("status") not in (None, "success") and about.get("url"):
-                yield (
-                    _candidate(about, str(log), role),
-                    Rejected(Reason.NOT_DOWNLOADED, str(about.get("error_message"))),
-                )
+                failure = Rejected(Reason.NOT_DOWNLOADED, str(about.get("error_message")))
+                yield _candidate(about, str(log), role), failure
 
 
 def _candidate(about: dict[str, Any], place: str, role: Role) -> Candidate:

@@ -45,9 +45,8 @@ def reference_parts(reference: Path, *, skip: Path) -> Iterator[Part]:
 
 
 def _archive(path: Path, root: Path) -> Part:
-    return Part(
-        _printable(path.relative_to(root).as_posix()), file_stamp(str(path)) or "", path.stat().st_size, path, None
-    )
+    name = _printable(path.relative_to(root).as_posix())
+    return Part(name, file_stamp(str(path)) or "", path.stat().st_size, path, None)
 
 
 def _printable(name: str) -> str:

@@ -71,9 +71,8 @@ def _write(workspace: Workspace, folder: Path, truth: Location | None, device: s
         db, staging = workspace.db, staged.root
         quality = describe_quality(workspace, truth, staging)
         categories = _categories(db, quality.by_category)
-        note, heat = heat_maps(
-            workspace, [[tile.card for tile in c.tiles] for c in categories], staging, device, progress
-        )
+        rankings = [[tile.card for tile in category.tiles] for category in categories]
+        note, heat = heat_maps(workspace, rankings, staging, device, progress)
         copies, confusions = _copies(db), gallery.confusions(db, _EXAMPLES)
         outcomes = manifest.training_outcomes(db)
         page = render(

@@ -99,9 +99,8 @@ def measure_by_people(workspace: Workspace, truth: Location | None) -> MapMeasur
         note += " MAP is not measurable until it has found both good and bad pictures."
     cut = _cut_errors(good, [row.card.belongs if row.was_kept == row.is_kept else row.was_kept for row in sample])
     whole = {"score": audit.map.value} if audit.map else {}
-    return MapMeasurement(
-        MapReport("audit", note, whole, [], len(good), float(1 - good.mean()), cut, audit=audit), scores, good
-    )
+    report = MapReport("audit", note, whole, [], len(good), float(1 - good.mean()), cut, audit=audit)
+    return MapMeasurement(report, scores, good)
 
 
 def _by_verdicts(workspace: Workspace, truth: Path) -> MapMeasurement:

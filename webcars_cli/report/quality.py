@@ -37,11 +37,8 @@ def describe_quality(workspace: Workspace, truth: Location | None, folder: Path)
         report, curve = measured.report, (measured.scores, measured.good)
         note, curve_title = report.note, f"Precision and recall, by {report.pictures:,} verdicts"
         if report.audit:
-            named = {
-                "MAP": report.audit.map,
-                "precision": report.audit.precision,
-                "of good pictures lost": report.audit.lost,
-            }
+            audit = report.audit
+            named = {"MAP": audit.map, "precision": audit.precision, "of good pictures lost": audit.lost}
             headlines += [(f"{e.value:.1%}", f"{name} ({e.interval})") for name, e in named.items() if e]
         else:
             by_category = {r.category: r.average_precision["score"] for r in report.categories if r.average_precision}

@@ -57,9 +57,8 @@ def repair(workspace: Workspace, *, thorough: bool = False) -> int:
 def restorable(workspace: Workspace) -> list[str]:
     """Return the images that were set aside and whose files are whole again, as after a backup is put in place."""
     query = "select sha256, path from images where sha256 in (select lost from candidates where lost not null)"
-    return [
-        sha256 for sha256, path in workspace.db.execute(query) if bytes_with_hash(f"{workspace.root}/{path}", sha256)
-    ]
+    lost = workspace.db.execute(query)
+    return [sha256 for sha256, path in lost if bytes_with_hash(f"{workspace.root}/{path}", sha256)]
 
 
 def restore(workspace: Workspace) -> None:
@@ -90,10 +89,8 @@ def _copy_again(workspace: Workspace, sha256: str, path: str) -> bytes | None:
 
 def _set_aside(workspace: Workspace, sha256: str) -> None:
     db = workspace.db
-    db.execute(
-        "update candidates set lost = sha256, sha256 = null, failure = ?, retryable = 1 where sha256 = ?",
-        [Reason.DAMAGED, sha256],
-    )
+    query = "update candidates set lost = sha256, sha256 = null, failure = ?, retryable = 1 where sha256 = ?"
+    db.execute(query, [Reason.DAMAGED, sha256])
     # A mark covers a copy group, so another member carries it on.
     db.execute(
         """update marks set sha256 = coalesce((

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..settings import USUAL_FOLDER, ExportSettings
+from ..choices import USUAL_FOLDER
+from ..settings import ExportSettings, Flags
 from ..store.workspace import Location, workspace_root
 from ..writers.output_folder import output_folder
-from .remembered import Flags, as_flags
+from .remembered import as_flags
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,9 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from ..choices import Role, Stage
+from ..choices import USUAL_FOLDER, Role, Stage
 from ..model.weights import is_whole, revision_in_use
 from ..ranking import SCORING_VERSION
-from ..settings import USUAL_FOLDER
 from ..store import candidates
 from ..store.references import list_references
 from ..store.runs import Run, last_run, revision
@@ -106,8 +105,6 @@ def _output_is_there(workspace: Workspace, stage: Stage, run: Run) -> bool:
     if stage is Stage.TRAIN:
         return is_whole(workspace.root / run.result["model"])
     if stage is Stage.EXPORT:  # another workspace may have exported there since
-        return (
-            output_token(workspace.root / load_flags(workspace, stage).get("out", USUAL_FOLDER))
-            == run.settings["token"]
-        )
+        folder = workspace.root / load_flags(workspace, stage).get("out", USUAL_FOLDER)
+        return output_token(folder) == run.settings["token"]
     return True

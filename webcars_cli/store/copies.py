@@ -15,9 +15,7 @@ IS_PLACEHOLDER = """(
     where same.sha256 = images.sha256 and instr(origin, '://')
 )"""
 
-CopyRow = tuple[
-    str, str, str | None, str | None
-]  # sha256, its group's leader, why it is excluded, what it copies there
+CopyRow = tuple[str, str, str | None, str | None]  # sha256, its leader, why it is excluded, and what it copies there
 
 
 class Hashed(NamedTuple):

@@ -54,9 +54,8 @@ def cards_of_file(db: Database, sha256: str) -> list[GalleryCard]:
 
 
 def in_category(db: Database, category: str) -> list[GalleryCard]:
-    return list(
-        map(GalleryCard._make, db.execute(f"{_CARDS} where v.category = ? and {_IS_SHOWN} order by rank", [category]))
-    )
+    query = f"{_CARDS} where v.category = ? and {_IS_SHOWN} order by rank"
+    return list(map(GalleryCard._make, db.execute(query, [category])))
 
 
 def every_score(db: Database) -> Iterator[tuple[int, str, float]]:
@@ -79,9 +78,8 @@ def review_queue(
         "dropped": "not belongs",
         "marked": "decided_by = 'user'",
     }[view]
-    return _queue(
-        db, f"abs(score - {threshold!r})", f"{wanted} and category = coalesce(?4, category)", after, count, category
-    )
+    condition = f"{wanted} and category = coalesce(?4, category)"
+    return _queue(db, f"abs(score - {threshold!r})", condition, after, count, category)
 
 
 def audit_queue(db: Database, after: tuple[float, int], count: int) -> list[tuple[float, int]]:

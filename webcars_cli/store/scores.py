@@ -20,6 +20,10 @@ class CopyGroup(NamedTuple):
     path: str
     excluded: str | None
 
+    @property
+    def file(self) -> tuple[str, str]:
+        return self.sha256, self.path
+
 
 def training_copy_groups(db: Database) -> list[CopyGroup]:
     """Return every copy group under each of its categories, in an order that does not depend on the input's."""

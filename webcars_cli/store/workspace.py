@@ -92,9 +92,8 @@ def open_workspace(location: Location, *, create: bool = False, write: bool = Tr
 
 def database_error(file: Path, error: sqlite3.Error) -> WorkspaceError:
     code = _DISK_TROUBLE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
-    return WorkspaceError(
-        str(disk_error(file.parent, code, str(error))) if code else f"{file} cannot be used: {error}."
-    )
+    message = str(disk_error(file.parent, code, str(error))) if code else f"{file} cannot be used: {error}."
+    return WorkspaceError(message)
 
 
 @contextmanager

@@ -30,9 +30,8 @@ _SAVE_EVERY = 30.0  # seconds: the most work that a kill can lose
 class Embedder:
     def __init__(self, settings: TrainSettings, progress: Progress, revision: str | None = None) -> None:
         device = choose_device(settings.device, progress)
-        self.backbone = Backbone(
-            find_weights(settings.backbone, progress, revision), device, settings.precision, progress
-        )
+        weights = find_weights(settings.backbone, progress, revision)
+        self.backbone = Backbone(weights, device, settings.precision, progress)
         self.images_embedded = 0
         self._settings, self._progress = settings, progress
 
@@ -95,6 +94,5 @@ def phrase_key(phrase: str) -> str:
 
 def _embed_as_worker(settings: TrainSettings, root: Path, files: list[tuple[str, str]]) -> None:
     embedder = Embedder(settings, SILENT)
-    embedder.add_images(
-        FeatureCache(embedder.backbone.cache_key), root, files[distributed.rank() :: distributed.size()]
-    )
+    own = files[distributed.rank() :: distributed.size()]
+    embedder.add_images(FeatureCache(embedder.backbone.cache_key), root, own)

@@ -55,11 +55,7 @@ class TrialRunner:
 
         self._root, self._progress = workspace.root, progress
         self.embedder = Embedder(settings, progress)
-        self._files = (
-            [(copy_group.sha256, copy_group.path) for copy_group in copy_groups]
-            + negatives
-            + [test[1:] for test in tests]
-        )
+        self._files = [*(copy_group.file for copy_group in copy_groups), *negatives, *(test[1:] for test in tests)]
         self._negatives = len(copy_groups) + np.arange(len(negatives))
         self._tests = len(copy_groups) + len(negatives) + np.arange(len(tests))
         self._test_labels = np.array([test[0] for test in tests])

@@ -56,9 +56,8 @@ class Finetuner:
     def predict(self, model: FinetuneModel, rows: np.ndarray) -> Outputs:
         pixels = _mapped(self._resized(model.stored_side), model.stored_side)
         blocks = list(in_blocks(rows, _BATCH_SIZE))
-        return Outputs.joined(
-            model.predict(list(pixels[b])) for b in self._progress.track(blocks, "Judging", len(blocks), "batches")
-        )
+        shown = self._progress.track(blocks, "Judging", len(blocks), "batches")
+        return Outputs.joined(model.predict(list(pixels[block])) for block in shown)
 
     def _resized(self, side: int) -> Path:
         """Return one file of every image resized to `side`. Decoding at each step could not keep up with a GPU."""
@@ -85,9 +84,8 @@ def remove_scratch(root: Path) -> None:
 def _train_as_worker(
     backbone: str, pixels: Path, training_data: TrainingData, settings: TrainSettings, checkpoint: Path
 ) -> None:
-    model = FinetuneModel(
-        find_weights(backbone, SILENT), training_data.n_classes, settings, choose_device(settings.device)
-    )
+    weights = find_weights(backbone, SILENT)
+    model = FinetuneModel(weights, training_data.n_classes, settings, choose_device(settings.device))
     Trainer(model, _mapped(pixels, model.stored_side), training_data, settings).run(checkpoint, SILENT)
 
 

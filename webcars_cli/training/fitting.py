@@ -47,9 +47,7 @@ def load_training_set(workspace: Workspace, settings: TrainSettings, embedder: E
     """Return the workspace's copy groups, embedded and scored without a model."""
     db, marks = workspace.db, current_marks(workspace.db, Purpose.REVIEW)
     copy_groups = scores.training_copy_groups(db)
-    files = [(copy_group.sha256, copy_group.path) for copy_group in copy_groups] + list(
-        candidates.negative_files(db).items()
-    )
+    files = [*(copy_group.file for copy_group in copy_groups), *candidates.negative_files(db).items()]
     categories, labels = scores.label_copy_groups(db, copy_groups)
     known, label_of = Supervision.unmarked(len(copy_groups)), {c.name: label for label, c in enumerate(categories)}
     for row, copy_group in enumerate(copy_groups):
@@ -68,13 +66,11 @@ def fit_frozen(given: TrainingSet, settings: TrainSettings, embedder: Embedder, 
     scoring = score_with_heads(given.scoring, settings, rng := np.random.default_rng(settings.seed), progress)
     posterior, heads, known = scoring.posterior, scoring.heads, scoring.supervision
     misfiled = (posterior.suggested_scores >= CONFIDENT) & np.isnan(known.marks)
-    data = known.training_data(
-        scoring.inputs.labelled, np.where(misfiled, posterior.suggested_scores, posterior.scores)
-    )
+    weights = np.where(misfiled, posterior.suggested_scores, posterior.scores)
+    data = known.training_data(scoring.inputs.labelled, weights)
+    data = replace(data, labels=np.where(misfiled, posterior.best_other, data.labels))
     with progress.task("Fitting the classifier", 1, "heads") as advance:
-        head = heads.fit(
-            replace(data, labels=np.where(misfiled, posterior.best_other, data.labels)), settings, rng
-        ).cpu()
+        head = heads.fit(data, settings, rng).cpu()
         advance(1)
     model = FrozenModel(embedder.backbone, heads.whitening, head, _zero_shot_weights(scoring))
     outliers = _outlier_detector(scoring, lambda rows: model.predict_features(heads.features[rows]))
@@ -95,10 +91,8 @@ def fit_finetuned(
     def fit(data: TrainingData) -> Predict:
         return partial(finetuner.predict, (final if settings.folds == 1 else tune(data)).model)
 
-    final, rng = (
-        tune(scoring.supervision.training_data(scoring.inputs.labelled, evenly)),
-        np.random.default_rng(settings.seed),
-    )
+    final = tune(scoring.supervision.training_data(scoring.inputs.labelled, evenly))
+    rng = np.random.default_rng(settings.seed)
     scoring = rescore(scoring, cross_validate(scoring, fit, settings.folds, evenly, rng, progress))
     outliers = _outlier_detector(scoring, partial(finetuner.predict, final.model))
     return Fitted(scoring, Classifier(given.names, final.model, outliers, embedder), final.history)

@@ -36,7 +36,7 @@ def rank_planted_noise(workspace: Workspace, seed: int, device: str, progress: P
     if not kept:
         return None
     outsiders = dict(scores.mined_negatives(db, SAMPLE)) | candidates.negative_files(db)
-    files = [(copy_group.sha256, copy_group.path) for copy_group in kept] + list(outsiders.items())
+    files = [copy_group.file for copy_group in kept] + list(outsiders.items())
     categories, labels = scores.label_copy_groups(db, kept)
     planted = plant_noise(np.array(labels), len(outsiders), NOISE_SHARE, np.random.default_rng(seed))
     if planted.good.all():
@@ -46,13 +46,10 @@ def rank_planted_noise(workspace: Workspace, seed: int, device: str, progress: P
     embedder = Embedder(settings, progress)
     labelled = Labels(planted.labels, planted.indices)
     features = embedder.embed_images(workspace.root, [files[image] for image in planted.indices])
-    scoring = score_without_model(
-        features, labelled, categories, Supervision.unmarked(len(features)), settings, embedder
-    )
+    unmarked = Supervision.unmarked(len(features))
+    scoring = score_without_model(features, labelled, categories, unmarked, settings, embedder)
     scoring = score_with_heads(scoring, settings, np.random.default_rng(settings.seed), progress)
     assert scoring.inputs.out_of_fold is not None
-    rankings = {
-        "score": scoring.posterior.scores,
-        "class_score": scoring.inputs.out_of_fold.probabilities(labelled.labels),
-    }
+    class_scores = scoring.inputs.out_of_fold.probabilities(labelled.labels)
+    rankings = {"score": scoring.posterior.scores, "class_score": class_scores}
     return PlantedRanking([categories[label].name for label in planted.labels], planted.good, rankings)

@@ -37,9 +37,8 @@ class Changes:
     @property
     def intruders(self) -> list[str]:
         """Return the added images that a data loader would take for ours."""
-        return [
-            name for name in self.added if name.rpartition("/")[0] in self.written and name.lower().endswith(_IMAGES)
-        ]
+        images = (name for name in self.added if name.lower().endswith(_IMAGES))
+        return [name for name in images if name.rpartition("/")[0] in self.written]
 
 
 @dataclass(frozen=True)
@@ -139,9 +138,8 @@ def _dispose_of(retired: Path, folder: Path, kind: str) -> list[str]:
     changes, carried = changes_in(retired, kind), []
     intruders = set(changes.intruders)
     for name in changes.added:
-        is_homeless = any(
-            str(up) in changes.written and not (folder / up).is_dir() for up in PurePosixPath(name).parents
-        )
+        homes = (home for home in PurePosixPath(name).parents if str(home) in changes.written)
+        is_homeless = not all((folder / home).is_dir() for home in homes)
         place = name.replace("/", "-") if is_homeless or name in intruders else name
         free = next(found for n in count() if not os.path.lexists(folder / (found := f"{place}.{n}" if n else place)))
         (folder / free).parent.mkdir(parents=True, exist_ok=True)

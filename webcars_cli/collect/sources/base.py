@@ -58,13 +58,8 @@ class Source(ABC):
         self._service = Service(self.api_url(url), self.pace, self.headers())
         self._secrets = [self.key, url.password, *(value for _, value in url.params.multi_items() if len(value) > 7)]
         # Stored with each search, so it must say what changes the hits, and hold no secret.
-        self.identity = "#".join(
-            [
-                str(url.copy_with(username=None, password=None, query=None)),
-                *(settings.licenses or ()),
-                *settings.engines,
-            ]
-        )
+        address = str(url.copy_with(username=None, password=None, query=None))
+        self.identity = "#".join([address, *(settings.licenses or ()), *settings.engines])
 
     def search(self, query: str, cursor: str | None) -> Page:
         """Return one page of hits, starting at `cursor`. Raises `SourceError` rather than pass for empty."""

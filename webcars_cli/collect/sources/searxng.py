@@ -33,13 +33,8 @@ class Searxng(Source):
     def parameters(self, query: str, cursor: str | None) -> dict[str, str | int]:
         # Naming a category as well would add its engines to those that the user chose.
         where = {"engines": ",".join(self.settings.engines)} if self.settings.engines else {"categories": "images"}
-        return {
-            "q": query.removeprefix(WIKI_CATEGORY),
-            "format": "json",
-            "safesearch": 2,
-            "pageno": cursor or 1,
-            **where,
-        }
+        words = query.removeprefix(WIKI_CATEGORY)
+        return {"q": words, "format": "json", "safesearch": 2, "pageno": cursor or 1, **where}
 
     def read_page(self, reply: dict[str, Any], cursor: str | None) -> Page:
         if "error" in reply:

@@ -42,10 +42,8 @@ class _Products:
         self._add, self._typical, self._largest = add, typical, largest_weight
 
     def after_norm(self, x: Value, norm: nn.LayerNorm, linears: list[nn.Linear]) -> Value:
-        weight, bias = (
-            torch.cat([linear.weight for linear in linears]).T,
-            torch.cat([linear.bias for linear in linears]),
-        )
+        weight = torch.cat([linear.weight for linear in linears]).T
+        bias = torch.cat([linear.bias for linear in linears])
         mean, reach = self._typical[linears[0]]
         scale = reach.clamp(min=1e-4) ** _SMOOTHING / weight.abs().amax(dim=1).clamp(min=1e-4) ** (1 - _SMOOTHING)
         evened = self._add("LayerNormalization", x, norm.weight / scale, (norm.bias - mean) / scale, epsilon=norm.eps)

@@ -54,9 +54,8 @@ class Int8Network(Network):
 
     def encode_image(self, images: Tensor) -> tuple[Tensor, Tensor]:
         # One at a time, so that an image's features never depend on what shares its batch.
-        seen = map_ahead(
-            lambda image: self._session.run(None, {"picture": image}), images.contiguous().numpy()[:, None]
-        )
+        singly = images.contiguous().numpy()[:, None]
+        seen = map_ahead(lambda image: self._session.run(None, {"picture": image}), singly)
         pooled, tokens = (torch.from_numpy(np.concatenate(part)) for part in zip(*seen, strict=True))
         return pooled, as_map(tokens)
 
@@ -80,10 +79,8 @@ def _convert(original: Network, file: Path, progress: Progress) -> bool:
         try:
             session = _session(graph := quantised_siglip(original, _largest_weight()))
             found = np.concatenate([session.run(None, {"picture": image})[0] for image in images.numpy()[:, None]])
-            agrees = bool(
-                torch.cosine_similarity(torch.from_numpy(found), original.encode_image(images)[0]).min()
-                >= _LEAST_COSINE
-            )
+            cosines = torch.cosine_similarity(torch.from_numpy(found), original.encode_image(images)[0])
+            agrees = bool(cosines.min() >= _LEAST_COSINE)
         except MemoryError:
             raise
         except Exception:  # the graph is built from transformers' internals, which any release may change
