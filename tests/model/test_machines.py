@@ -232,11 +232,23 @@ def hub(site, tmp_path):
     return {**cache, "HF_ENDPOINT": site.url(""), "HF_HUB_OFFLINE": "0"}
 
 
+def list_files(site, weights, names):
+    """Say what one revision holds, as both of the hub's listings do."""
+    api_path = f"/api/models/{weights.name}"
+    siblings = [{"rfilename": name} for name in names]
+    site.routes[f"{api_path}/revision/{weights.revision}"] = reply(
+        {"id": weights.name, "sha": weights.revision, "siblings": siblings}
+    )
+    files = [
+        {"type": "file", "path": name, "oid": name, "size": (weights.folder / name).stat().st_size} for name in names
+    ]
+    site.routes[f"{api_path}/tree/{weights.revision}"] = reply(files)
+
+
 def test_a_classifier_fetches_the_revision_that_it_recorded_and_mends_it(site, cleaned, judged, tmp_path):
     weights = find_weights(SMALL_BACKBONE, SILENT)
     names = ("config.json", "model.safetensors")
-    listing = {"id": SMALL_BACKBONE, "siblings": [{"rfilename": name} for name in names]}
-    site.routes[f"/api/models/{SMALL_BACKBONE}/revision/{weights.revision}"] = reply(listing)
+    list_files(site, weights, names)
     for name in names:
         data = (weights.folder / name).read_bytes()
         headers = {"ETag": f'"{len(data)}"', "X_Repo_Commit": weights.revision, "Content_Length": str(len(data))}
@@ -248,8 +260,10 @@ def test_a_classifier_fetches_the_revision_that_it_recorded_and_mends_it(site, c
 
 
 def test_the_default_is_asked_for_by_its_pinned_revision_and_a_gated_model_says_to_log_in(site, cleaned, tmp_path):
-    pinned = f"/api/models/{DEFAULT_BACKBONE}/revision/{find_weights(DEFAULT_BACKBONE, SILENT).revision}"
-    site.routes[pinned] = reply({"error": "gated"}, 401, X_Error_Code="GatedRepo")
+    list_files(site, weights := find_weights(DEFAULT_BACKBONE, SILENT), ["config.json"])
+    site.routes[f"/{DEFAULT_BACKBONE}/resolve/{weights.revision}/config.json"] = reply(
+        status=401, X_Error_Code="GatedRepo"
+    )
     done = webcars(
         "train", "--backbone", DEFAULT_BACKBONE, "--workspace", cleaned, cwd=tmp_path, env=hub(site, tmp_path), expect=1
     )
