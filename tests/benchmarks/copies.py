@@ -32,7 +32,7 @@ IMAGEDEDUP = (
 GROUPS = "select origin, copy_group, excluded_as from candidates join copies using (sha256)"
 
 
-def load_flags(data, work, seed):
+def recall(data, work, seed):
     from imagededup.methods import PHash
 
     def two_centred_edits(image, rng):
@@ -146,7 +146,7 @@ def size(data, work, seed):
             for frames in blocks:
                 for frame, key in zip(frames, frame_keys(frames), strict=True):
                     name = rng.bytes(32).hex()
-                    opened.db.conn.execute("insert into images values (?1, ?1, 64, 64, 1, null, 0)", [name])
+                    opened.db.conn.execute("insert into images values (?1, ?1, 64, 64, 1, null, 0, 1)", [name])
                     opened.db.conn.execute(
                         "insert into candidates (category, role, origin, source, sha256) "
                         "values ('a', 'train', ?1, '', ?1)",
@@ -171,7 +171,7 @@ def size(data, work, seed):
 
 
 def main():
-    parts = {part.__name__: part for part in (load_flags, cars, speed, size)}
+    parts = {part.__name__: part for part in (recall, cars, speed, size)}
     options = parser(__doc__)
     options.add_argument("data", type=Path)
     options.add_argument("scratch", type=Path)

@@ -34,7 +34,7 @@ http {{ log_format short $request_uri; access_log {root}/access.log short; sendf
     location = /tail {{ return 200 $request_uri; }} }} }}
 """
 UNPACED = (
-    "from webcars_cli.sources.commons import Commons; Commons.pace = Commons.pace._replace(interval=0);"
+    "from webcars_cli.collect.sources.commons import Commons; Commons.pace = Commons.pace._replace(interval=0);"
     "from webcars_cli.__main__ import main; main()"
 )
 

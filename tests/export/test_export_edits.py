@@ -162,6 +162,29 @@ def test_a_stricter_cut_never_turns_validation_pictures_into_test_ones(cleaned):
     assert not [found for found in splits.values() if found >= {"val", "test"}]
 
 
+def test_a_repository_kept_in_an_export_keeps_its_empty_folders(cleaned, clean):
+    (clean / ".git" / "refs").mkdir(parents=True)
+    write(clean / ".git" / "HEAD", "ref")
+    assert api.export_clean(cleaned).carried_over == [".git/HEAD", ".git/refs"]
+    assert (clean / ".git" / "refs").is_dir()
+
+
+def test_a_folder_of_the_users_pictures_would_shift_the_labels_and_is_refused(cleaned, clean):
+    write(clean / "aaa" / "mine.jpg", jpeg(1))
+    with pytest.raises(InputError, match=r"did not export: aaa/mine\.jpg"):
+        api.export_clean(cleaned)
+
+
+def test_a_split_is_not_taken_for_a_category_of_the_same_name(cleaned, tmp_path):
+    write(tmp_path / "more" / "train" / "a.jpg", jpeg(1))
+    clean = api.run(cleaned, tmp_path / "more", exporting=api.ExportSettings(format="csv")).export.folder
+    (dropped := first_picture(clean)).unlink()
+    with pytest.raises(InputError, match="review --import"):
+        api.export_clean(cleaned)
+    assert api.import_marks(cleaned, clean).marks == 1
+    assert (api.export_clean(cleaned).pictures, dropped.exists()) == (35, False)
+
+
 def test_force_never_reaches_a_folder_that_was_not_an_export(cleaned, tmp_path):
     write(tmp_path / "mine" / "a.txt", "mine")
     with pytest.raises(InputError, match="did not export"):

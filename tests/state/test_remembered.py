@@ -3,10 +3,11 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from fetch_weights import SMALL_BACKBONE
-from helpers import draw_folders, exported, invoke, query, webcars
+from helpers import draw_folders, exported, invoke, query, webcars, write_table
 from PIL import Image
 
 import webcars_cli as api
@@ -100,6 +101,21 @@ def test_run_repeats_every_flag_and_keeps_no_password(site, workspace):
         6,
     )
     assert "s3cret" not in str(query(workspace, "select * from preferences"))
+
+
+def test_run_never_pairs_a_new_source_or_endpoint_with_the_old_one_and_outlives_its_verdicts(
+    cleaned, judged, site, tmp_path
+):
+    truth = write_table(
+        tmp_path / "v.csv", "category,path,verdict", [("=1+1", judged.parent / "house/0-1.jpg", "good")]
+    )
+    run = partial(invoke, "run", judged.parent / "list.csv", workspace=cleaned)
+    run("--source", "searxng", "--endpoint", site.url("/searx"), "--truth", truth)
+    truth.unlink()
+    run("--source", "serpapi", "--top", 5)
+    assert in_force(cleaned)["run"] == {"source": ["serpapi"]}
+    run("--endpoint", site.url("/wiki"))
+    assert in_force(cleaned)["run"] == {"endpoint": [site.url("/wiki")]}
 
 
 def test_run_with_reset_starts_from_the_defaults(workspace, tmp_path):

@@ -1,7 +1,9 @@
 """What 0.1.0 stored opens whole. `make_format_fixture.py` wrote the archive with that release's code."""
 
 import json
+import sqlite3
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -52,6 +54,23 @@ def test_an_export_edited_before_the_upgrade_is_not_overwritten(released):
     write(released / "workspace" / "clean" / "README.md", "Mine.")
     with pytest.raises(InputError, match=r"edited: README\.md\)"):
         api.export_clean(released / "workspace")
+
+
+def test_a_picture_moved_before_the_upgrade_is_taken_as_a_move(released):
+    clean = released / "workspace" / "clean"
+    moved = next(clean.glob("car/*.jpg"))
+    moved.rename(clean / "house" / moved.name)
+    api.import_marks(released / "workspace", clean)
+    assert (api.export_clean(released / "workspace").folder / "house" / moved.name).exists()
+
+
+def test_an_export_elsewhere_is_the_one_redone_and_a_folder_of_weights_is_remembered_by_its_path(released, tmp_path):
+    out = (released / "workspace" / "clean").rename(tmp_path / "out")
+    with closing(sqlite3.connect(released / "workspace" / "webcars.db")) as db, db:
+        db.execute("update runs set settings = json_set(settings, '$.out', ?) where stage = 'export'", [str(out)])
+        db.execute("update runs set result = json_set(result, '$.backbone', '/weights') where stage = 'train'")
+    assert api.export_clean(released / "workspace").folder == out
+    assert api.remembered_settings(released / "workspace")["train"]["backbone"] == "/weights"
 
 
 def test_a_classifier_file_gives_the_same_probabilities(released, tmp_path):

@@ -229,7 +229,7 @@ def run(
 ) -> None:
     """Do every stage in one go. Run again, it does only what is left. Flags are remembered."""
     remembered = partial(session.remembered, reset=reset)
-    crawl = CrawlSettings.from_flags(remembered(RUN, typed=crawling | web) | crawling | web)
+    crawl = flags_in_force.crawl_settings(crawling | web, remembered(RUN, typed=crawling | web))
     train = flags_in_force.train_settings(training, remembered(Stage.TRAIN, typed=training))
     cut = RerankSettings(**remembered(Stage.RERANK) | cutting)
     folder, export = _export_target(session, exporting, out, reset)

@@ -5,9 +5,10 @@ import re
 import shlex
 
 from ..choices import Preset, choose
-from ..settings import FOR_FINETUNING, PRESETS, Flags, TrainSettings
+from ..settings import FOR_FINETUNING, PRESETS, CrawlSettings, Flags, TrainSettings
 
 _SPELLINGS = {"licenses": "--license", "builtin_unwanted": "--no-unwanted"}
+_SERVICE = ("source", "endpoint")
 _AS_ONE_LIST = ("licenses", "engines")
 
 
@@ -17,6 +18,13 @@ def train_settings(typed: Flags, remembered: Flags) -> TrainSettings:
     if typed.get("finetune") is False:
         typed = {name: getattr(TrainSettings, name) for name in FOR_FINETUNING} | typed
     return TrainSettings(**{name: value for name, value in (remembered | preset | typed).items() if name != "preset"})
+
+
+def crawl_settings(typed: Flags, remembered: Flags) -> CrawlSettings:
+    """Return `run`'s settings. A new source or endpoint forgets the other, so that no key goes to a wrong server."""
+    if any(typed[name] != remembered.get(name) for name in _SERVICE if name in typed):
+        remembered = {name: value for name, value in remembered.items() if name not in _SERVICE}
+    return CrawlSettings.from_flags(remembered | typed)
 
 
 def as_typed(flags: Flags) -> str:

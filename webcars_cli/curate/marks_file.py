@@ -83,17 +83,20 @@ def _from_export(db: Database, folder: Path) -> tuple[list[NewMark], int]:
     names = {place: name for name, place in folder_names(c.name for c in candidates.list_categories(db)).items()}
     if output_token(folder) is None:
         raise InputError(f"{folder} is not an export. --import takes a table of verdicts, or an export's folder.")
-    gone, found, unmatched = changes_in(folder).gone, [], 0
-    for name in filter(named_as_image, gone):
-        old, new = PurePosixPath(name), PurePosixPath(gone[name] or "")
-        place, new_place = old.parent.name, new.parent.name
+    changes, found, unmatched = changes_in(folder), [], 0
+    for name in filter(named_as_image, gone := changes.gone):
+        old, place, new_place = (
+            PurePosixPath(name),
+            changes.category_folder(name),
+            changes.category_folder(gone[name] or ""),
+        )
         if gone[name] and new_place not in names and str(old.parent) in gone:
             raise InputError(f"{folder / old.parent} seems to be renamed, which would drop it all. Rename it back.")
         cards = gallery.cards_of_file(db, old.stem)
-        card = next((card for card in cards if names.get(place) in (card.category, card.offered_for, None)), None)
+        card = next((card for card in cards if names.get(place or "") in (card.category, card.offered_for, None)), None)
         unmatched += card is None
         if card and new_place != place:  # or it only changed its name or its split
-            found.append(marks.review_mark(card, False, names.get(new_place)))
+            found.append(marks.review_mark(card, False, names.get(new_place or "")))
     return found, unmatched
 
 

@@ -1,26 +1,28 @@
 """Refusing to replace an export that the user has changed by hand."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
 
 from ..errors import InputError
 from ..writers.output_folder import Changes
 
 
-def refusing_edits(folder: Path, homes: Mapping[str, str], folders: Iterable[str]) -> Callable[[Changes], None]:
+def refusing_edits(folder: Path, homes: Mapping[str, str]) -> Callable[[Changes], None]:
     """Return a check that raises if a new export would undo the user's work.
 
-    `homes` gives the category folder of each image in the new export, by hash. `folders` are all there could be.
+    `homes` gives the category folder of each image in the new export, by hash.
     """
-    known = set(folders)
-
-    def comes_back(name: str) -> bool:
-        path = PurePosixPath(name)
-        return path.stem in homes and (path.parent.name == homes[path.stem] or path.parent.name not in known)
 
     def check(changes: Changes) -> None:
+        def comes_back(name: str) -> bool:
+            return (home := homes.get(Path(name).stem)) is not None and changes.category_folder(name) in (home, None)
+
         returning = {old: new for old, new in changes.gone.items() if comes_back(old)}
-        renamed = [old for old, new in returning.items() if new and Path(new).parent.name == Path(old).parent.name]
+        renamed = [
+            old
+            for old, new in returning.items()
+            if new and changes.category_folder(new) == changes.category_folder(old)
+        ]
         deleted = returning.keys() - renamed
         found = {
             "edited": changes.edited,

@@ -95,7 +95,7 @@ def _export(workspace: Workspace, target: ExportTarget, force: bool, progress: P
         row["label"] = labels[row["category"]]
         by_split[row["split"]].append(row)
 
-    check = refusing_edits(target.folder, {row["sha256"]: folders[row["category"]] for row in rows}, folders.values())
+    check = refusing_edits(target.folder, {row["sha256"]: folders[row["category"]] for row in rows})
     with replacing(target.folder, (lambda changes: None) if force else check) as staging:
         patterns = {}
         for name, held in by_split.items():

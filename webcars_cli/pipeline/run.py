@@ -66,6 +66,8 @@ def run(
     training = training or TrainSettings(**saved[Stage.TRAIN])
     cutting = replace(cutting or RerankSettings(**saved[Stage.RERANK]), **crawling.filters)
     target = export_target(workspace, out, exporting, saved[Stage.EXPORT])
+    if (earlier_truth := saved[RUN].get("truth")) and not Path(earlier_truth).is_file():
+        progress.warn(f"{saved[RUN].pop('truth')} is gone, so --truth is forgotten.")
     verdicts = Path(truth).expanduser().resolve() if truth else saved[RUN].get("truth")
     refuse_foreign_folder(target.folder)  # now, not after hours of work
     if crawling.search_only or crawling.role is not Role.TRAIN:

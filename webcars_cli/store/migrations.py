@@ -1,6 +1,7 @@
 """The database's format. Released migrations never change: add a new one."""
 
 import json
+from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
@@ -273,6 +274,11 @@ def inputs_and_remembered_settings(db: Database) -> None:
         settings[stage] = {
             name: used[name] for name, usual in _DEFAULTS[stage].items() if used.get(name, usual) != usual
         }
+        if stage == "train" and Path(folder := runs[stage][2]["backbone"]).is_absolute():
+            settings[stage]["backbone"] = folder
+        # A folder inside a workspace may be that of the original, of which this is a copy.
+        if stage == "export" and (out := Path(used["out"])).is_dir() and not (out.parent / "webcars.db").exists():
+            settings[stage]["out"] = str(out)
         db.execute("insert into preferences values (?, ?)", [f"settings {stage}", json.dumps(settings[stage])])
 
     inputs: dict[str, dict[str, object]] = {}

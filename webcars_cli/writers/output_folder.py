@@ -37,8 +37,13 @@ class Changes:
     @property
     def intruders(self) -> list[str]:
         """Return the added images that a data loader would take for ours."""
-        images = (name for name in self.added if name.lower().endswith(_IMAGES))
-        return [name for name in images if name.rpartition("/")[0] in self.written]
+        depth = next((name.count("/") for name in self.written if name.endswith(_IMAGES)), None)
+        return [name for name in self.added if name.count("/") == depth and name.lower().endswith(_IMAGES)]
+
+    def category_folder(self, name: str) -> str | None:
+        """Return the name of the folder that an image is in, unless that is a split of a CSV export."""
+        folder = PurePosixPath(name).parent
+        return None if f"{folder}/metadata.csv" in self.written else folder.name
 
 
 @dataclass(frozen=True)
@@ -90,16 +95,14 @@ def changes_in(folder: Path, kind: str = DATA_SET) -> Changes:
         if name in unseen:
             if _is_edited(entry, unseen.pop(name), written_at):
                 edited.append(name)
-        elif name != file.name and not entry.is_dir(follow_symlinks=False):
+        elif name != file.name and not (entry.is_dir(follow_symlinks=False) and any(Path(entry).iterdir())):
             added[Path(entry).relative_to(folder).as_posix()] = entry
     gone: dict[str, str | None] = dict.fromkeys(unseen if len(unseen) < len(listed) else ())  # or it was cleared out
-    by_content = {(about[0], about[2]): name for name in gone if (about := unseen[name])}
-    for name, entry in list(added.items()) if by_content else ():
-        if (
-            entry.is_file()
-            and name.lower().endswith(_IMAGES)
-            and (old := by_content.get((entry.stat().st_size, _checksum(entry))))
-        ):
+    # Known by their content, or in format 1 by their names.
+    lost = {(about[0], about[2]) if (about := unseen[name]) else name.rpartition("/")[2]: name for name in gone}
+    for name, entry in list(added.items()) if lost else ():
+        is_image = entry.is_file() and name.lower().endswith(_IMAGES)
+        if is_image and (old := lost.get((entry.stat().st_size, _checksum(entry))) or lost.get(entry.name)):
             gone[old] = name
             del added[name]
     return Changes(listed.keys() if isinstance(listed, dict) else set(listed), edited, gone, sorted(added))
