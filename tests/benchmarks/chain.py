@@ -6,7 +6,6 @@ python tests/benchmarks/chain.py PHOTOS SCRATCH [--pictures 2000] [--bf16-sample
 import os
 import shutil
 import sys
-from functools import partial
 from pathlib import Path
 
 from tools import cost_of, make_photos, parser, print_header, print_row, seconds, webcars
@@ -29,8 +28,9 @@ def main():
     given = options.parse_args()
     (work := given.scratch.resolve() / "chain").mkdir(parents=True)
     os.environ |= {"WEBCARS_CACHE": str(work / "cache"), "CUDA_VISIBLE_DEVICES": ""}
-    make = partial(Embedder, TrainSettings(device="cpu"), SILENT)
-    print(f"Converting the model, once: {seconds(make):.1f} s ({make().backbone.cache_key['precision']})")
+    settings = TrainSettings(device="cpu")
+    converting, backbone = seconds(Embedder, settings, SILENT), Embedder(settings, SILENT).backbone
+    print(f"Converting the model, once: {converting:.1f} s ({backbone.cache_key['precision']})")
     print_header("", "Pictures", "Seconds", "Pictures a second")
 
     def row(title, count, run):
