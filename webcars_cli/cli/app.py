@@ -206,7 +206,7 @@ def predict(
 @app.command()
 @flags
 def status(session: Session) -> None:
-    """Counts by category and by fate, and what to run next."""
+    """Counts by category and by outcome, and what to run next."""
     session.finish(api.status(session.workspace), summaries.status, settings_of=REMEMBERING)
 
 

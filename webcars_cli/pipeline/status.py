@@ -35,7 +35,7 @@ class Status:
 
 
 def status(workspace: Location) -> Status:
-    """Count the manifest's rows by category and by fate. Works while another command is writing."""
+    """Count the manifest's rows by category and by outcome. Works while another command is writing."""
     root = workspace_root(workspace)
     if not workspace_exists(root):
         return Status(root, [], {}, [], remembered_settings(root), {}, START)
