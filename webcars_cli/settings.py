@@ -31,6 +31,10 @@ def _words(given: Sequence[str]) -> tuple[str, ...]:
     return tuple(word.strip() for item in _several(given) for word in item.split(",") if word.strip())
 
 
+def is_backbone_folder(name: str) -> bool:
+    return os.path.isfile(Path(name, "config.json"))
+
+
 def require_between(name: str, value: float | None, low: float, high: float) -> None:
     if value is not None and not low <= value <= high:
         raise InputError(f"{name} must be between {low:,} and {high:,}, not {value}.")
@@ -143,7 +147,7 @@ class TrainSettings:
         return self.attention_over if self.method.attends else None
 
     def __post_init__(self) -> None:
-        if os.path.isfile(Path(self.backbone, "config.json")):  # so that it means the same from any other folder
+        if is_backbone_folder(self.backbone):  # so that it means the same from any other folder
             object.__setattr__(self, "backbone", str(Path(self.backbone).resolve()))
         object.__setattr__(self, "method", choose(Method, self.method))
         object.__setattr__(self, "attention_over", choose(AttentionOver, self.attention_over))

@@ -23,6 +23,11 @@ def _flag(kind: Any, text: str, *names: str, **options: Any) -> Any:
     return Annotated[kind, Option(*names, help=text, case_sensitive=False, **options)]
 
 
+def _switch(name: str, text: str) -> Any:
+    """Return a flag with an opposite, since one that is remembered has to be switched off by name."""
+    return _flag(bool, text, f"--{name}/--no-{name}", show_default=False)
+
+
 # Each holds only the flags that were typed, so that the rest can be as remembered.
 CrawlFlags = NewType("CrawlFlags", Flags)
 WebFlags = NewType("WebFlags", Flags)
@@ -53,9 +58,7 @@ _WEB = {
     "contact": _flag(
         str | None, "Your e-mail address or home page, sent to sites. Remembered.", envvar="WEBCARS_CONTACT"
     ),
-    "allow_private": _flag(
-        bool, "Also reach private and loopback addresses.", "--allow-private/--no-allow-private", show_default=False
-    ),
+    "allow_private": _switch("allow-private", "Also reach private and loopback addresses."),
     "min_size": _FILTERS["min_size"],
     "per_host": _flag(int, "Downloads at once from one host.", metavar="N"),
     "connections": _flag(int, "Downloads at once in all.", metavar="N"),
@@ -69,9 +72,7 @@ _CRAWL = {
     "engines": _flag(list[str], "The engines that SearXNG asks.", metavar="LIST"),
     "negatives": _flag(bool, "The names are queries for the negative class.", "--negatives"),
     "search_only": _flag(bool, "Record the hits and estimate the download, but fetch nothing.", "--search-only"),
-    "top_up": _flag(
-        bool, "Fetch more where cleaning kept fewer than --per-category.", "--top-up/--no-top-up", show_default=False
-    ),
+    "top_up": _switch("top-up", "Fetch more where cleaning kept fewer than --per-category."),
 }
 _TRAIN = {
     "method": _flag(Method, "The paper's variant to fit."),
@@ -90,10 +91,8 @@ _TRAIN = {
         show_default=False,
     ),
     "preset": _flag(Preset | None, "The paper's VGG-16 recipe. Other flags override it."),
-    "finetune": _flag(
-        bool, "Train the backbone too. The flags below need it.", "--finetune/--no-finetune", show_default=False
-    ),
-    "from_scratch": _flag(bool, "Start from random weights.", "--from-scratch/--no-from-scratch", show_default=False),
+    "finetune": _switch("finetune", "Train the backbone too. The flags below need it."),
+    "from_scratch": _switch("from-scratch", "Start from random weights."),
     "image_size": _flag(int | None, "The side of a training crop, if not the backbone's own.", metavar="PX"),
     "step_groups": _flag(int, "Groups in a step, over all processes.", metavar="N"),
     "optimiser": _flag(Optimiser, "The paper: sgd."),
@@ -110,12 +109,7 @@ _RERANK = {
     "rank_by": _flag(RankBy, "What orders each category."),
     "threshold": _flag(float, "The least score that belongs. Higher is stricter.", metavar="P"),
     "top": _flag(int | None, "Keep at most the best N of each category.", metavar="N"),
-    "move_misfiled": _flag(
-        bool,
-        "Move confidently misfiled pictures to their suggested category.",
-        "--move-misfiled/--no-move-misfiled",
-        show_default=False,
-    ),
+    "move_misfiled": _switch("move-misfiled", "Move confidently misfiled pictures to their suggested category."),
 }
 _EXPORT = {
     "format": _flag(Format, "The export's layout."),

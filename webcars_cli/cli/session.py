@@ -88,10 +88,10 @@ class Session:
         self, result: R, summary: Callable[[R], None], settings_of: Sequence[str] = (), **further: object
     ) -> None:
         """Print the result, the settings in force for some commands, and what to run next."""
-        from ..pipeline.status import next_command
+        from ..pipeline.status import Status, next_command
         from ..state.remembered import remembered_settings
 
-        command = next_command(self.workspace)
+        command = result.next if isinstance(result, Status) else next_command(self.workspace)
         if command and self.workspace != Path(os.environ.get("WEBCARS_WORKSPACE") or Session.workspace):
             command += f" --workspace {quoted(str(self.workspace))}"
         settings = {name: flags for name, flags in remembered_settings(self.workspace).items() if name in settings_of}

@@ -61,7 +61,7 @@ def unchecked_references(workspace: Workspace, progress: Progress) -> dict[str, 
             index_reference(workspace, Path(reference.path), progress)  # the cache is empty, damaged or elsewhere
             file = index_file_for(Path(reference.path))
         with reading_index(file, RECIPE) as index:
-            if last != (earlier.through if index.about("edition") == earlier.edition else 0):
+            if last != earlier.done_for(index.about("edition")):
                 unchecked[reference.path] = file
     return unchecked
 

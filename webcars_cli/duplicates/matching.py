@@ -104,8 +104,8 @@ class FrameIndex:
         best = np.argsort(-likeness, axis=1, kind="stable")[:, :_MOST_CANDIDATES]
         likeness, targets = (np.take_along_axis(part, best, axis=1) for part in (likeness, targets))
         # Copies of one photo all but tie, and must not crowd out the one that will lead them.
-        gist_descriptors = self._keys["layout"][targets].astype(np.float32)
-        is_wanted = np.vecdot(gist_descriptors, gist_descriptors[:, :1]) >= _SAME_LAYOUT
+        descriptors = self._keys["layout"][targets].astype(np.float32)
+        is_wanted = np.vecdot(descriptors, descriptors[:, :1]) >= _SAME_LAYOUT
         is_wanted[:, :_LAYOUT_CANDIDATES] = True
         query, place = np.nonzero(is_wanted & (likeness >= _LEAST_LIKENESS))
         flipped = best[query, place] // most

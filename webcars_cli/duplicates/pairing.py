@@ -70,10 +70,9 @@ def _keys_less_twins(db: Database, first_new: int) -> tuple[np.ndarray, np.ndarr
 
 def _check_against(db: Database, reference: str, file: Path, progress: Progress) -> None:
     """Check the images that this edition of the index has not seen."""
-    earlier = references.check_progress(db, reference)
     with reading_index(file, RECIPE) as index:
         edition, lookup = index.about("edition"), _Lookup(index)
-        done = earlier.through if edition == earlier.edition else 0
+        done = references.check_progress(db, reference).done_for(edition)
         blocks = fingerprints.frames_after(db, done, _MATCHED_TOGETHER)
         with progress.task("Checking the reference", fingerprints.last_id(db) - done) as advance:
             for through, found in map_ahead(lambda block: (block[-1][0], lookup.nearest(block)), blocks, THREADS + 1):

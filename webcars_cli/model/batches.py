@@ -29,7 +29,7 @@ class Batches:
     def __init__(
         self, pixels: np.ndarray, training_data: TrainingData, settings: TrainSettings, side: int, *, pin: bool
     ) -> None:
-        self._pixels, self._lesson, self._settings, self._pin = pixels, training_data, settings, pin
+        self._pixels, self._training_data, self._settings, self._pin = pixels, training_data, settings, pin
         self._slack = pixels.shape[1] - side
         self._examples = GroupSampler(training_data.labels, training_data.weights)
         self.examples = settings.step_groups
@@ -47,7 +47,7 @@ class Batches:
         size = self._settings.images_per_group
         rows, labels = self._examples.draw(self.examples, size, rng)
         if self.negatives:
-            pools = [pool for pool in self._lesson.negatives if len(pool)]
+            pools = [pool for pool in self._training_data.negatives if len(pool)]
             drawn = [rng.choice(pools[(step + group) % len(pools)], size) for group in range(self.negatives)]
             rows, labels = np.vstack([rows, *drawn]), np.append(labels, [NEGATIVE] * self.negatives)
         corners, flips = rng.integers(self._slack + 1, size=(*rows.shape, 2)), rng.random(rows.shape) < 0.5

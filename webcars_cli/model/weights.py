@@ -13,7 +13,7 @@ from typing import Any
 from ..disk import atomic_path, cache_folder
 from ..errors import ModelError
 from ..progress import SILENT, Progress
-from ..settings import DEFAULT_BACKBONE
+from ..settings import DEFAULT_BACKBONE, is_backbone_folder
 
 CONFIG = "config.json"
 PREPROCESSING = "preprocessor_config.json"
@@ -71,8 +71,8 @@ def find_weights(name: str, progress: Progress, revision: str | None = None) -> 
     """Return a backbone's files, fetching them if need be. `revision` is one that a classifier recorded."""
     if revision and name.startswith("./") and _note_of(revision).is_file():
         noted = os.fsdecode(_note_of(revision).read_bytes())
-        name = noted if _is_folder(noted) else name
-    if _is_folder(name):
+        name = noted if is_backbone_folder(noted) else name
+    if is_backbone_folder(name):
         weights = _in_folder(Path(name).resolve())
     elif name.startswith(("./", "../")) or Path(name).is_absolute():
         raise ModelError(f"There is no backbone at {name}. Put its folder there, or train with another --backbone.")
@@ -87,7 +87,7 @@ def find_weights(name: str, progress: Progress, revision: str | None = None) -> 
 
 def revision_in_use(name: str) -> str | None:
     """Return the revision that `find_weights` would give for a `Weights.name`, if that is known offline."""
-    if _is_folder(name):
+    if is_backbone_folder(name):
         return _in_folder(Path(name)).revision
     if name in PINNED or Path(name).is_absolute():
         return PINNED.get(name)
@@ -105,10 +105,6 @@ def is_whole(safetensors: Path) -> bool:
         return False
     tensors.pop("__metadata__", None)
     return size == 8 + header + max((tensor["data_offsets"][1] for tensor in tensors.values()), default=0)
-
-
-def _is_folder(name: str) -> bool:
-    return os.path.isfile(Path(name, CONFIG))
 
 
 def _note_of(revision: str) -> Path:

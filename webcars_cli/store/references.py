@@ -22,6 +22,10 @@ class Checked(NamedTuple):
     edition: str | None  # of the index
     through: int  # the last fingerprint
 
+    def done_for(self, edition: str | None) -> int:
+        """Return the last fingerprint checked against that edition. Another edition starts again."""
+        return self.through if edition == self.edition else 0
+
 
 def list_references(db: Database) -> list[Reference]:
     rows = db.execute("select path, pictures, complete, index_file from reference_sets order by path")
