@@ -26,6 +26,7 @@ _HOMES = {
     "predict": "training.predict",
     "report_html": "report.html",
     "review": "curate.review",
+    "next_questions": "curate.questions",
     "import_marks": "curate.marks_file",
     "export_marks": "curate.marks_file",
     "remembered_settings": "state.remembered",

@@ -12,6 +12,7 @@ class Role(StrEnum):
     TRAIN = "train"
     TEST = "test"
     NEGATIVE = "negative"
+    EXAMPLE = "example"
 
 
 class Method(StrEnum):

@@ -36,6 +36,7 @@ class Reason(StrEnum):
     UNSCORED = "unscored"
     TEST = "test"
     NEGATIVE = "negative"
+    EXAMPLE = "example"
     # Excluded
     COPY = "copy"
     IN_REFERENCE = "in-reference"
@@ -55,7 +56,13 @@ class Reason(StrEnum):
     COLLAGE = "collage"
     TEXT = "text"
     ADVERT = "advert"
+    PRODUCT = "product"
+    PERSON = "person"
+    DISH = "dish"
+    PLACE = "place"
+    # By the user's phrases and examples
     UNWANTED = "unwanted"
+    NOT_AS_ASKED = "not-as-asked"
     # Something else
     OTHER_CATEGORY = "other-category"
     UNRELATED = "unrelated"

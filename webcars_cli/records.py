@@ -115,6 +115,8 @@ class Score(NamedTuple):
     suggested: str | None
     suggested_score: float
     suggested_class_score: float
+    phrase: str | None = None  # the user's unwanted phrase that describes it
+    feature_row: int | None = None  # in the file that answers are learnt from
 
 
 class Mark(NamedTuple):

@@ -19,6 +19,10 @@ OPEN_FILES = 8192  # enough for those connections, and for idle ones to linger
 MAX_GROUP_SIZE = 32
 MAX_EPOCHS = 1_000
 MAX_SIDE = 10_000
+MAX_PHRASE = 1_000  # characters
+MAX_PHRASES = 1_000
+MAX_QUESTIONS = 1_000
+FIRST_QUESTIONS = 20  # until these are answered, the junk share is a guess
 REVIEW_PORT = 8431
 MAX_SEED = 2**32 - 1
 
@@ -123,8 +127,10 @@ class TrainSettings:
     device: str = "auto"
     precision: Precision = Precision.FAST
     seed: int = 0
+    wanted: tuple[str, ...] = ()
     unwanted: tuple[str, ...] = ()
     builtin_unwanted: bool = True
+    examples: bool = True
     finetune: bool = False
     from_scratch: bool = False
     image_size: int | None = None
@@ -151,9 +157,13 @@ class TrainSettings:
             object.__setattr__(self, "backbone", str(Path(self.backbone).resolve()))
         object.__setattr__(self, "method", choose(Method, self.method))
         object.__setattr__(self, "attention_over", choose(AttentionOver, self.attention_over))
-        object.__setattr__(self, "unwanted", _several(self.unwanted))
-        if not all(self.unwanted):
-            raise InputError('--unwanted needs a phrase, such as "a cooked dish made with {}".')
+        for name, example in (("wanted", "the interior of a {}"), ("unwanted", "a cooked dish made with {}")):
+            object.__setattr__(self, name, phrases := tuple(dict.fromkeys(_several(getattr(self, name)))))
+            if not all(0 < len(phrase) <= MAX_PHRASE for phrase in phrases):
+                raise InputError(f'--{name} needs a phrase of up to {MAX_PHRASE} characters, such as "{example}".')
+            require_between(f"The number of --{name} phrases", len(phrases), 0, MAX_PHRASES)
+        if both := set(self.wanted) & set(self.unwanted):
+            raise InputError(f"'{min(both)}' is both wanted and unwanted. --reset forgets earlier phrases.")
         require_between("--group-size", self.group_size, 1, MAX_GROUP_SIZE)
         require_between("--epochs", self.epochs, 1, MAX_EPOCHS)
         require_between("--seed", self.seed, 0, MAX_SEED)

@@ -72,7 +72,7 @@ def test_a_description_tells_the_model_what_a_meaningless_name_stands_for(finish
         with (tmp_path / "list.csv").open("w", newline="") as file:
             csv.writer(file).writerows([("category", "path", "description"), *rows])
         import_pictures(tmp_path / description, tmp_path / "list.csv")
-        train(tmp_path / description, TrainSettings(builtin_unwanted=False, precision="full"))
+        train(tmp_path / description, TrainSettings(builtin_unwanted=False))
         rerank(tmp_path / description)
         scores[description] = query(tmp_path / description, "select min(score) as s from manifest")[0]["s"]
     assert scores["a cartoon car"] < 0.5

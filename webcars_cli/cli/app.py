@@ -175,13 +175,20 @@ def review(
     audit: Annotated[bool, Option("--audit", help="Judge a random sample, blind, to measure the result.")] = False,
     port: Annotated[int | None, Option(metavar="N", help="Listen here. 0 takes any free port.")] = None,
     browser: Annotated[bool, Option(" /--no-browser", help="Only print the address.", show_default=False)] = True,
+    next_: Annotated[
+        int | None, Option("--next", metavar="N", help="Print the pictures most worth a verdict, and stop.")
+    ] = None,
     import_: Annotated[Path | None, Option("--import", metavar="PATH", help="Take in marks, and stop.")] = None,
     export: Annotated[Path | None, Option(metavar="FILE", help="Write the marks as CSV, and stop.")] = None,
 ) -> None:
-    """Correct verdicts, or audit the result, on a local page."""
-    if import_ and export:
-        raise typer.BadParameter("Give --import or --export, not both.")
-    if import_:
+    """Answer questions and correct verdicts, or audit the result, on a local page."""
+    if sum(flag is not None for flag in (next_, import_, export)) > 1:
+        raise typer.BadParameter("Give only one of --next, --import and --export.")
+    if next_ is not None and audit:
+        raise typer.BadParameter("The questions of --next are no random sample. Leave out --audit.")
+    if next_ is not None:
+        session.show(session.call(api.next_questions, next_), summaries.questions)
+    elif import_:
         session.finish(session.call(api.import_marks, import_, audit=audit), summaries.marks)
     elif export:
         session.show(api.export_marks(session.workspace, export), summaries.marks)

@@ -7,7 +7,7 @@ import shlex
 from ..choices import Preset, choose
 from ..settings import FOR_FINETUNING, PRESETS, CrawlSettings, Flags, TrainSettings
 
-_SPELLINGS = {"licenses": "--license", "builtin_unwanted": "--no-unwanted"}
+_SPELLINGS = {"licenses": "--license", "builtin_unwanted": "--no-unwanted", "examples": "--no-examples"}
 _SERVICE = ("source", "endpoint")
 _AS_ONE_LIST = ("licenses", "engines")
 

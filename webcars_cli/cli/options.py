@@ -83,6 +83,7 @@ _TRAIN = {
     "device": Device,
     "precision": _flag(Precision, "full is float32 throughout, and slower."),
     "seed": Seed,
+    "wanted": _flag(list[str], "What a good picture shows; {} is the category. Repeatable.", metavar="PHRASE"),
     "unwanted": _flag(list[str], "A kind of picture to drop; {} is the category. Repeatable.", metavar="PHRASE"),
     "builtin_unwanted": _flag(
         bool,
@@ -90,6 +91,7 @@ _TRAIN = {
         "--builtin-unwanted/--no-unwanted",
         show_default=False,
     ),
+    "examples": _switch("examples", "Use the pictures imported --as example, as by default, or not."),
     "preset": _flag(Preset | None, "The paper's VGG-16 recipe. Other flags override it."),
     "finetune": _switch("finetune", "Train the backbone too. The flags below need it."),
     "from_scratch": _switch("from-scratch", "Start from random weights."),

@@ -88,20 +88,26 @@ class Session:
         self, result: R, summary: Callable[[R], None], settings_of: Sequence[str] = (), **further: object
     ) -> None:
         """Print the result, the settings in force for some commands, and what to run next."""
-        from ..pipeline.status import Status, next_command
+        from ..pipeline.status import next_step
         from ..state.remembered import remembered_settings
 
-        command = result.next if isinstance(result, Status) else next_command(self.workspace)
-        if command and self.workspace != Path(os.environ.get("WEBCARS_WORKSPACE") or Session.workspace):
-            command += f" --workspace {quoted(str(self.workspace))}"
+        command, questions_left = next_step(self.workspace)
+        is_usual = self.workspace == Path(os.environ.get("WEBCARS_WORKSPACE") or Session.workspace)
+        here = "" if is_usual else f" --workspace {quoted(str(self.workspace))}"
+        command, advice = command and command + here, f"webcars review{here}" if questions_left else None
         settings = {name: flags for name, flags in remembered_settings(self.workspace).items() if name in settings_of}
         if "out" in settings.get(Stage.EXPORT, ()):  # remembered from the workspace, and typed from here
             settings[Stage.EXPORT]["out"] = str(self.workspace / settings[Stage.EXPORT]["out"])
-        self.show(result, summary, **further, **({"settings": settings} if settings else {}), next=command)
+        self.show(
+            result, summary, **further, **({"settings": settings} if settings else {}), next=command, advice=advice
+        )
         if not self.as_json:
             for name in filter(settings.get, settings):
                 say(f"In force for {name}: {as_typed(settings[name])}")
-            say(f"Next: {command}" if command else "Nothing is left to run.", style="bold")
+            if advice:
+                otherwise = f"To go on without: {command}" if command else "Nothing else is left to run."
+                say(f"Answer {questions_left} questions, in about a minute, and it learns what you want. {otherwise}")
+            say(f"Next: {advice or command}" if advice or command else "Nothing is left to run.", style="bold")
 
 
 @dataclass(frozen=True)

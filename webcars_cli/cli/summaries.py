@@ -11,6 +11,7 @@ from .output import say, show_plan, show_table
 if TYPE_CHECKING:
     from ..collect.result import CollectResult
     from ..curate.marks_file import MarksFile
+    from ..curate.questions import Questions
     from ..curate.rerank import RerankResult
     from ..curate.review import ReviewPage
     from ..duplicates.dedupe import DedupeResult
@@ -79,6 +80,8 @@ def train(result: TrainResult) -> None:
         say(f"Negatives: {result.mined_negatives:,} from the crawl, {result.given_negatives:,} of yours.")
     elif result.method.regularises:
         say("The regulariser was off: there were too few negatives. Add some with --negatives or --as negative.")
+    if result.examples:
+        say(f"Used {_count(result.examples, 'example')}.")
     if result.history:
         rows = [(entry.epoch, f"{entry.loss:.3f}", _percent(entry.accuracy)) for entry in result.history]
         show_table(("Epoch", "Loss", "Training groups right"), rows, numeric=range(3))
@@ -92,11 +95,20 @@ def rerank(result: RerankResult, exported: ExportResult | None = None) -> None:
         (row.category, row.pictures, row.kept, _percent(row.junk_share, 0), _listed(row.dropped), "; ".join(row.flags))
         for row in result.categories
     ]
-    show_table(("Category", "Pictures", "Kept", "Junk (est.)", "Dropped", "Look at"), rows, numeric=(1, 2, 3))
+    junk = "Junk (guess)" if result.wrong_left is None else "Junk (est.)"
+    show_table(("Category", "Pictures", "Kept", junk, "Dropped", "Look at"), rows, numeric=(1, 2, 3))
     dropped = f" Dropped: {_listed(result.dropped)}." if result.dropped else ""
     moved = f" Moved {result.moved:,} to another category." if result.moved else ""
     say(f"Kept {result.kept:,} of {_count(result.pictures, 'picture')}.{dropped}{moved}")
-    say(f"Estimated share of junk: {result.junk_share:.0%}.")
+    for phrase, count in result.unwanted.items():
+        say(f'Unwanted "{phrase}": {count:,} dropped.')
+    if result.wrong_left is None:
+        say(f"Share of junk: {result.junk_share:.0%}, at a guess. It may be far out, since no answer has checked it.")
+    else:
+        say(
+            f"After {_count(result.answers, 'answer')}, the share of junk is about {result.junk_share:.0%}, "
+            f"and about {_count(result.wrong_left, 'verdict')} may still be wrong."
+        )
     _references(result.references)
     if exported:
         export(exported)
@@ -121,6 +133,15 @@ def html(result: HtmlReport) -> None:
 def review(result: ReviewPage) -> None:
     say(f"{'Audit' if result.audit else 'Review'} at {result.url}", style="bold")
     say(f"Each mark is saved at once. Stop with Ctrl-C, then run: webcars {'report map' if result.audit else 'train'}")
+
+
+def questions(result: Questions) -> None:
+    if not result.questions:
+        say("Every picture has your verdict.")
+        return
+    for question in result.questions:
+        say(f"{question.category}: {question.path}")
+    say("Answer in a table of path, category and verdict (good, bad or unsure), and give it to --import.")
 
 
 def marks(result: MarksFile) -> None:
@@ -202,6 +223,8 @@ def status(result: Status) -> None:
     _references(result.references)
     if causes := [f"{stage} ({', '.join(changed)})" for stage, changed in result.stale.items()]:
         say(f"Not up to date: {', '.join(causes)}.")
+    if result.unseen_marks:
+        say("The classifier has not seen your latest marks. Before `predict`, `webcars train` gives them to it.")
 
 
 def run(result: RunResult) -> None:

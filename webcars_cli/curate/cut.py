@@ -8,7 +8,7 @@ from ..choices import RankBy
 from ..filters import filter_reason
 from ..ranking import CONFIDENT
 from ..reasons import NO_CONTENT, Reason
-from ..records import Entry, Score, Verdict
+from ..records import Entry, Verdict
 from ..settings import RerankSettings
 
 
@@ -61,7 +61,8 @@ def _moved_by_user(entry: Entry) -> Entry:
 
 def _moved(entry: Entry, category: str, score: float) -> Entry:
     class_score = entry.scored.suggested_class_score if category == entry.scored.suggested else 0.0
-    return entry._replace(category=category, scored=Score(score, class_score, entry.scored.drop_reason, None, 0.0, 0.0))
+    scored = entry.scored._replace(score=score, class_score=class_score, suggested=None, suggested_score=0.0)
+    return entry._replace(category=category, scored=scored)
 
 
 def _group(copies: list[Entry], settings: RerankSettings) -> _Copies:

@@ -5,21 +5,24 @@ from pathlib import Path, PurePosixPath
 
 from sqlite_utils import Database
 
-from ..choices import Purpose
+from ..choices import Purpose, Stage
 from ..disk import atomic_path
 from ..errors import InputError
 from ..imaging.decode import named_as_image
+from ..parallel import one_blas_thread
 from ..privacy import public_address
 from ..progress import SILENT, Progress
 from ..readers.judgements import match_images, read_judgements
 from ..readers.tables import known_spelling
 from ..store import candidates, gallery, marks
 from ..store.marks import NewMark
+from ..store.runs import last_run
 from ..store.workspace import Location, open_workspace
 from ..writers.csv_file import writing_csv
 from ..writers.folder_names import folder_names
 from ..writers.output_folder import changes_in, output_token
-from .rerank import is_current, last_cut, recut, refresh
+from .rerank import last_cut, recut
+from .teaching import learn, load_features
 
 COLUMNS = ("category", "origin", "verdict", "moved_to", "purpose", "sha256", "made_at")
 
@@ -55,14 +58,11 @@ def import_marks(workspace: Location, file: Location, *, audit: bool = False, pr
     with open_workspace(workspace) as opened:
         db = opened.db
         given, unmatched = _from_export(db, file) if file.is_dir() else _from_table(db, file, audit)
-        with db.atomic():
+        features = load_features(opened) if last_run(db, Stage.RERANK) else None
+        with db.atomic(), one_blas_thread():
             marks.add_marks(db, new := _changed_marks(db, given))
-            if not (can_refresh := is_current(opened)):
-                cut = last_cut(db)
-                for group in {gallery.copy_group(db, mark.sha256) for mark in new}:
-                    recut(db, group, cut)
-        if can_refresh:
-            refresh(opened, progress)
+            groups = {gallery.copy_group(db, mark.sha256) for mark in new if mark.purpose is Purpose.REVIEW}
+            recut(db, groups, last_cut(db), learn(db, features) if features else None)
     return MarksFile(file, len(given), unmatched)
 
 

@@ -1,7 +1,7 @@
 """Ranking and cutting each category into the manifest."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
@@ -12,18 +12,22 @@ from sqlite_utils import Database
 from ..choices import Purpose, Stage
 from ..duplicates import dedupe_if_stale
 from ..errors import NotReadyError
+from ..parallel import one_blas_thread
 from ..progress import SILENT, Progress
+from ..ranking.active.learner import Learner
+from ..reasons import Reason
 from ..records import Verdict
 from ..settings import RerankSettings
 from ..state import freshness
 from ..state.damage import repairing, restore
 from ..state.remembered import as_flags, load_flags, remembering
 from ..store import candidates, scores, verdicts
-from ..store.marks import current_marks
+from ..store.marks import count_answers, current_marks
 from ..store.references import Reference, list_references
 from ..store.runs import last_run, record_run, require_training
 from ..store.workspace import Location, Workspace, open_workspace
 from .cut import decide
+from .teaching import NEEDS_TRAINING, learn, load_features, taught
 
 R = TypeVar("R")
 
@@ -46,20 +50,23 @@ class RerankResult:
     pictures: int
     kept: int
     moved: int
-    junk_share: float
+    junk_share: float  # a guess, until there are answers
+    answers: int
+    wrong_left: int | None  # how many verdicts are probably still wrong, once there are answers
     dropped: dict[str, int]
+    unwanted: dict[str, int]  # the drops of each of the user's phrases
     categories: list[CategoryCut]
     references: list[Reference]
 
 
 def rerank(workspace: Location, settings: RerankSettings | None = None, *, progress: Progress = SILENT) -> RerankResult:
-    """Turn the latest scores into verdicts. Nothing is retrained, so trying another cut is quick.
+    """Learn from the marks, and turn the scores into verdicts. Nothing is retrained, so trying another cut is quick.
 
     With no `settings`, those that the workspace remembers.
     """
     with open_workspace(workspace) as opened:
         settings = settings or RerankSettings(**load_flags(opened, Stage.RERANK))
-        with remembering(opened, Stage.RERANK, as_flags(settings)):
+        with remembering(opened, Stage.RERANK, as_flags(settings)), one_blas_thread():
             return _rerank(opened, settings, progress)
 
 
@@ -69,9 +76,10 @@ def last_cut(db: Database) -> RerankSettings:
     return RerankSettings(**cut.settings if cut else {})
 
 
-def recut(db: Database, copy_group: str, settings: RerankSettings) -> None:
-    """Bring one copy group's verdicts into line with its marks. Ranks and `--top` wait for the next rerank."""
-    verdicts.amend_verdicts(db, decide(verdicts.entries(db, copy_group), replace(settings, top=None)))
+def recut(db: Database, copy_groups: Collection[str], settings: RerankSettings, learner: Learner | None) -> None:
+    """Bring some copy groups' verdicts into line with the marks. The rest, and ranks, wait for the next rerank."""
+    entries = taught(verdicts.entries(db, copy_groups), learner, settings.threshold)
+    verdicts.amend_verdicts(db, decide(entries, replace(settings, top=None)), settings.top)
 
 
 def is_current(workspace: Workspace) -> bool:
@@ -85,6 +93,12 @@ def require_current(workspace: Workspace) -> None:
     if not is_current(workspace):
         first = "`webcars train`, then " if scores.count_unscored(workspace.db) else ""
         raise NotReadyError(f"The manifest is not up to date. Run {first}`webcars rerank`.")
+
+
+def ensure_cut(workspace: Workspace, progress: Progress) -> None:
+    """Rerank if the verdicts are not yet those of the latest model."""
+    if not is_current(workspace):
+        rerank(workspace.root, progress=progress)
 
 
 def refresh(workspace: Workspace, progress: Progress) -> None:
@@ -102,7 +116,8 @@ def on_current_verdicts(workspace: Workspace, work: Callable[[], R], progress: P
 
 def _rerank(workspace: Workspace, settings: RerankSettings, progress: Progress) -> RerankResult:
     db = workspace.db
-    flags = require_training(db).result["flags"]
+    trained = require_training(db)
+    flags = trained.result["flags"]
     restore(workspace)
     if unscored := scores.count_unscored(db):
         raise NotReadyError(f"{unscored:,} pictures were added since training. Run `webcars train` first.")
@@ -110,19 +125,31 @@ def _rerank(workspace: Workspace, settings: RerankSettings, progress: Progress) 
     inputs = freshness.inputs(workspace, Stage.RERANK)
     if not (entries := verdicts.entries(db)):
         raise NotReadyError("Every stored picture is damaged or gone. Restore images/, or crawl or import again.")
-    decided = decide(entries, settings)
+    features, answers = load_features(workspace), count_answers(db)
+    if answers and not features:
+        progress.warn(NEEDS_TRAINING)
+    learner = learn(db, features) if features else None
+    decided = decide(taught(entries, learner, settings.threshold), settings)
 
     by_category: dict[str, list[Verdict]] = defaultdict(list)
     for verdict in decided:
         by_category[verdict.entry.category].append(verdict)
     offered_for = {entry.candidate_id: entry.category for entry in entries}
+
+    def is_moved(verdict: Verdict) -> bool:
+        return verdict.entry.category != offered_for[verdict.entry.candidate_id]
+
     dropped = _reasons(decided)
+    by_phrase = Counter(verdict.entry.scored.phrase for verdict in decided if verdict.reason == Reason.UNWANTED)
     result = RerankResult(
         pictures=len(decided),
         kept=len(decided) - sum(dropped.values()),
-        moved=sum(v.entry.category != offered_for[v.entry.candidate_id] for v in decided),
-        junk_share=1 - fmean(entry.scored.score for entry in entries),
+        moved=sum(map(is_moved, decided)),
+        junk_share=fmean(1.0 if is_moved(verdict) else _chance_of_junk(verdict) for verdict in decided),
+        answers=answers,
+        wrong_left=_expected_wrong(decided) if answers and learner else None,
         dropped=dropped,
+        unwanted={phrase: by_phrase[phrase] for phrase in trained.settings["unwanted"]} if features else {},
         categories=[
             _summarise(category.name, by_category[category.name], flags.get(category.name, []))
             for category in candidates.list_categories(db)
@@ -133,9 +160,18 @@ def _rerank(workspace: Workspace, settings: RerankSettings, progress: Progress) 
         verdicts.replace_verdicts(db, record_run(db, Stage.RERANK, settings, result, inputs), decided)
         if freshness.changes(workspace, Stage.RERANK):  # the review page took marks meanwhile
             marks = current_marks(db, Purpose.REVIEW)
-            for group in {e.copy_group for e in entries if e.mark != marks.get((e.category, e.copy_group))}:
-                recut(db, group, settings)
+            missed = {e.copy_group for e in entries if e.mark != marks.get((e.category, e.copy_group))}
+            recut(db, missed, settings, learner)
     return result
+
+
+def _chance_of_junk(verdict: Verdict) -> float:
+    return float(not verdict.belongs) if verdict.by_user else 1 - verdict.entry.scored.score
+
+
+def _expected_wrong(decided: Sequence[Verdict]) -> int:
+    chances = ((_chance_of_junk(verdict), verdict.belongs) for verdict in decided if verdict.duplicate_of is None)
+    return round(sum(junk if belongs else 1 - junk for junk, belongs in chances))
 
 
 def _reasons(decided: list[Verdict]) -> dict[str, int]:
@@ -147,7 +183,7 @@ def _summarise(category: str, decided: list[Verdict], warnings: list[str]) -> Ca
         return CategoryCut(category, 0, 0, None, {}, ["no pictures"])
     dropped = _reasons(decided)
     kept = len(decided) - sum(dropped.values())
-    junk_share = 1 - fmean(verdict.entry.scored.score for verdict in decided)
+    junk_share = fmean(map(_chance_of_junk, decided))
     flags = list(warnings)
     if len({verdict.entry.copy_group for verdict in decided}) < TOO_SMALL:
         flags.append("too small to judge")

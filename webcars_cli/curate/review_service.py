@@ -61,7 +61,7 @@ class ReviewService:
                 marks.add_marks(db, [marks.NewMark(self.purpose, card.category, card.sha256, good)])
             else:
                 marks.add_marks(db, [marks.review_mark(card, good, moved_to)])
-                recut(db, gallery.copy_group(db, card.sha256), last_cut(db))
+                recut(db, [gallery.copy_group(db, card.sha256)], last_cut(db), None)
             return self._reply(db, gallery.cards(db, [number]))
 
     def undo(self) -> Json:
@@ -69,7 +69,7 @@ class ReviewService:
             db, changed = opened.db, []
             for category, sha256 in marks.undo_last(db, self.purpose):
                 if self.purpose is Purpose.REVIEW:
-                    recut(db, gallery.copy_group(db, sha256), last_cut(db))
+                    recut(db, [gallery.copy_group(db, sha256)], last_cut(db), None)
                 if card := gallery.card_of_group(db, category, gallery.copy_group(db, sha256)):
                     changed.append(card)
             return self._reply(db, changed[:PAGE])
@@ -99,4 +99,4 @@ class ReviewService:
 
 def _audit_mark(db: Database, card: GalleryCard) -> Mark | None:
     group = gallery.copy_group(db, card.sha256)
-    return marks.current_marks(db, Purpose.AUDIT, group).get((card.category, group))
+    return marks.current_marks(db, Purpose.AUDIT, [group]).get((card.category, group))

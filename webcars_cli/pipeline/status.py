@@ -3,17 +3,23 @@
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ..choices import Role, Stage
-from ..settings import Flags
+from ..settings import FIRST_QUESTIONS, Flags
 from ..state.damage import restorable
-from ..state.freshness import stale_stages
+from ..state.freshness import stale_stages, training_changes
 from ..state.remembered import remembered_settings
-from ..store import candidates, manifest
+from ..store import candidates, manifest, marks
 from ..store.references import Reference, list_references
 from ..store.workspace import Location, Workspace, open_workspace, workspace_exists, workspace_root
 
 START = "webcars crawl categories.txt"
+
+
+class NextStep(NamedTuple):
+    command: str | None  # the one that moves the work on without the user's help, or None when all is done
+    questions_left: int = 0
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,8 @@ class Status:
     settings: dict[str, Flags]  # by command, those in force that are not defaults
     stale: dict[Stage, list[str]]  # each stage that has to run, with the inputs that have changed
     next: str | None
+    questions_left: int = 0  # of the first twenty, once there are verdicts to ask about
+    unseen_marks: bool = False  # the classifier was trained before the latest marks
 
 
 def status(workspace: Location) -> Status:
@@ -53,25 +61,27 @@ def status(workspace: Location) -> Status:
             list_references(db),
             remembered_settings(root),
             stale or {},
-            _next_step(stale),
+            *_next_step(opened, stale),
+            unseen_marks=training_changes(opened) == ["marks"],
         )
 
 
-def next_command(workspace: Location) -> str | None:
-    """Return the command that would move the work on, or None when all is done."""
+def next_step(workspace: Location) -> NextStep:
     if not workspace_exists(workspace):
-        return START
+        return NextStep(START)
     with open_workspace(workspace, write=False) as opened:
-        return _next_step(_stale_stages(opened))
+        return _next_step(opened, _stale_stages(opened))
 
 
 def _stale_stages(workspace: Workspace) -> dict[Stage, list[str]] | None:
     return stale_stages(workspace) if candidates.has_stored(workspace.db, Role.TRAIN) or restorable(workspace) else None
 
 
-def _next_step(stale: dict[Stage, list[str]] | None) -> str | None:
+def _next_step(workspace: Workspace, stale: dict[Stage, list[str]] | None) -> NextStep:
     """Return the command for the first stale stage. `stale` is None while there are no images."""
     if stale is None:
-        return START
+        return NextStep(START)
     first = Stage.TRAIN if Stage.TRAIN in stale else next(iter(stale), None)  # training dedupes first
-    return first and ("webcars rerank --export-clean" if first is Stage.RERANK else f"webcars {first}")
+    command = first and ("webcars rerank --export-clean" if first is Stage.RERANK else f"webcars {first}")
+    can_ask = first not in (Stage.DEDUPE, Stage.TRAIN) and stale.get(Stage.RERANK, ["marks"]) == ["marks"]
+    return NextStep(command, marks.questions_left(workspace.db, FIRST_QUESTIONS) if can_ask else 0)

@@ -34,3 +34,9 @@ def paired_dots(vectors: np.ndarray, others: np.ndarray, chosen: np.ndarray) -> 
 def take_per_row(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Return one value from each row."""
     return matrix[np.arange(len(columns)), columns]
+
+
+def log_sum_exp(matrix: np.ndarray) -> np.ndarray:
+    """Return each row's soft maximum. scipy's takes several times as long."""
+    highest = matrix.max(axis=1)
+    return highest + np.log(np.exp(matrix - highest[:, None]).sum(axis=1))

@@ -17,6 +17,12 @@ def rows_by_label(labels: np.ndarray) -> dict[int, np.ndarray]:
     return dict(zip(present.tolist(), np.split(order, starts[1:]), strict=True))
 
 
+def lower_spread(centred: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return each column's deviation, measured below zero only, so that outliers above do not widen it."""
+    below = np.minimum(centred, 0)
+    return np.sqrt(weights @ below**2 / (weights @ (below < 0) + 1e-9))
+
+
 class Labels:
     """Each image's category and copy group. `labels` run from 0 and leave no category empty."""
 
@@ -31,17 +37,31 @@ class Labels:
     def members(self) -> list[np.ndarray]:
         return list(rows_by_label(self.labels).values())
 
+    @cached_property
+    def _members_matrix(self) -> sparse.csr_array:
+        return sparse.csr_array((np.ones(len(self.rows)), (self.labels, self.rows)))
+
     def sums(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return the weighted sum of each category's rows."""
         membership = self.membership(weights)
         return reduce(np.add, (membership[rows].T @ as_float32(values[rows]) for rows in blocks(len(values))))
 
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        return self._members_matrix @ values
+
+    def means(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return the weighted mean of each category's rows."""
+        return self.sums(values, weights) / self.totals(weights).astype(np.float32)[:, None]
+
     def medians(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Return the weighted median of each category's values."""
+        return self.quantiles(values, weights, 0.5)
+
+    def quantiles(self, values: np.ndarray, weights: np.ndarray, share: float) -> np.ndarray:
+        """Return the weighted quantile of each category's values."""
         order = np.lexsort((values, self.labels))
         cumulative = np.cumsum(weights[order], dtype=np.float64)
         ends = cumulative[np.cumsum(self.sizes) - 1]
-        return values[order[np.searchsorted(cumulative, ends - np.diff(ends, prepend=0) / 2)]]
+        return values[order[np.searchsorted(cumulative, ends - np.diff(ends, prepend=0) * (1 - share))]]
 
     def spread(self, values: np.ndarray, weights: np.ndarray) -> float:
         """Return a robust deviation from the category's median: the scaled median absolute deviation."""

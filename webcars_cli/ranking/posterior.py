@@ -1,85 +1,93 @@
-"""Scoring a crawl: what is typical depends on what belongs and the reverse, so the two are refined in turn."""
+"""Scoring a crawl: what is typical depends on what belongs and the reverse, so the two are refined in rounds."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..reasons import Reason
-from .class_odds import sample_rows
-from .mixture import BELONGS, OTHER_CLASS, RELATED, estimate_priors, log_odds, probabilities
-from .signals import SignalInputs, SignalSource
+from .blocks import take_per_row
+from .fitted import RoundWeights
+from .mixture import BELONGS, OTHER_CLASS, RELATED, UNRELATED, estimate_priors, log_odds, probabilities
+from .signals import SignalInputs, SignalSource, initial_scores
+from .vocabulary import VOCABULARY
 
-ALIKE = 0.7  # how near to another category's mean, against its own, makes a category hard to tell from it
-SCATTERED = 2.2  # times the middle category's spread
+# A phrase names a picture's reason only if it passes all three, in logits.
+LEAST_LOGIT = 5.0
+LEAST_DEPARTURE = 1.5  # above its mean in the category
+NEAR_BEST = 3.0  # below the picture's best phrase
+FAR_FROM_NAME = 10.0  # logits less than usual: the picture has nothing to do with its category
 
 
 @dataclass(frozen=True)
 class Posterior:
-    responsibilities: np.ndarray  # (images, kinds): the probability of each
-    best_other: np.ndarray  # the likeliest other category
-    score_in_best_other: np.ndarray  # the score it would have under that one
+    """One round's probabilities."""
+
+    inputs: SignalInputs
     source: SignalSource
-    like_rejected: np.ndarray | bool = False  # dropped only for being of a kind that the user dropped
+    weights: RoundWeights
+
+    @cached_property
+    def responsibilities(self) -> np.ndarray:
+        """Return the probability of each kind (images, kinds)."""
+        return probabilities(self._log_odds, self._shares[self.inputs.labelled.labels])
 
     @property
     def scores(self) -> np.ndarray:
         return self.responsibilities[:, BELONGS]
 
     @property
+    def best_other(self) -> np.ndarray:
+        """Return the likeliest other category."""
+        return self.source.class_odds.best_other
+
+    @cached_property
+    def score_in_best_other(self) -> np.ndarray:
+        """Return the score that each image would have under that category."""
+        there = probabilities(log_odds(self.source.signals_elsewhere(), self.weights), self._shares[self.best_other])
+        return there[:, BELONGS] * (self.best_other != self.inputs.labelled.labels) * self.inputs.eligible
+
+    @property
     def suggested_scores(self) -> np.ndarray:
         return (1 - self.scores) * self.score_in_best_other
 
+    @cached_property
+    def _log_odds(self) -> np.ndarray:
+        return log_odds(self.source.signals, self.weights)
 
-def fit_mixture(inputs: SignalInputs, scores: np.ndarray, trainable: np.ndarray, rounds: int) -> Posterior:
-    """Return the posterior after some rounds of EM. Only `trainable` images shape a category's centroid."""
-    labelled = inputs.labelled
-    for _ in range(rounds):
-        source = SignalSource(inputs, scores * trainable)
-        odds = log_odds(source.signals())
-        shares = estimate_priors(odds, labelled)
-        responsibilities = probabilities(odds, shares[labelled.labels])
-        scores = responsibilities[:, BELONGS]
-    other = source.class_odds.best_other
-    score_in_best_other = probabilities(log_odds(source.signals(elsewhere=True)), shares[other])[:, BELONGS]
-    return Posterior(responsibilities, other, score_in_best_other * (other != labelled.labels), source)
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        return estimate_priors(self._log_odds, self.inputs.labelled, self.inputs.eligible)
 
 
-def drop_reasons(inputs: SignalInputs, posterior: Posterior) -> np.ndarray:
+def next_source(inputs: SignalInputs, last: Posterior | None, trainable: np.ndarray) -> SignalSource:
+    """Return the signals of the round after `last`. Only `trainable` images shape a category's centroid."""
+    if last is None:
+        return SignalSource(inputs, initial_scores(inputs) * trainable)
+    junk = last.responsibilities[:, RELATED] + last.responsibilities[:, UNRELATED]
+    return SignalSource(inputs, last.scores * trainable * inputs.eligible, junk)
+
+
+def fit_mixture(
+    inputs: SignalInputs, last: Posterior | None, trainable: np.ndarray, rounds: list[RoundWeights]
+) -> Posterior:
+    """Return the posterior after these further rounds."""
+    for weights in rounds:
+        last = Posterior(inputs, next_source(inputs, last, trainable), weights)
+    assert last is not None
+    return last
+
+
+def drop_reasons(posterior: Posterior) -> np.ndarray:
     """Return the likeliest `Reason` for which each image does not belong."""
-    kind = posterior.responsibilities[:, 1:].argmax(axis=1) + 1
-    return np.select(
-        [
-            posterior.like_rejected,
-            (posterior.score_in_best_other > 0.5) & (kind != RELATED),
-            kind == RELATED,
-            kind == OTHER_CLASS,
-        ],
-        [
-            Reason.LIKE_REJECTED,
-            Reason.OTHER_CATEGORY,
-            inputs.zero_shot.reasons if inputs.zero_shot else Reason.ATYPICAL,
-            Reason.ATYPICAL,
-        ],
-        Reason.UNRELATED,
-    )
-
-
-def warnings(inputs: SignalInputs, posterior: Posterior, names: list[str]) -> list[list[str]]:
-    """Return, for each category, what a user should look at before trusting its verdicts."""
-    labelled, source = inputs.labelled, posterior.source
-    sample = sample_rows(labelled)
-    nearness = labelled.membership(posterior.scores)[sample].T @ source.similarity.to_all(sample)
-    own = nearness.diagonal().copy()
-    np.fill_diagonal(nearness, -np.inf)
-    spreads = source.class_medians(source.distances)
-    found: list[list[str]] = [[] for _ in names]
-    for label, notes in enumerate(found):
-        if inputs.zero_shot and (wanted := inputs.zero_shot.wanted_reasons[label]):
-            notes.append(f"mostly {', '.join(wanted)}, so those count as wanted")
-        if labelled.sizes[label] == 1:
-            continue
-        if spreads[label] - np.median(spreads) > np.log(SCATTERED):
-            notes.append("its pictures have little in common")
-        elif nearness[label].max() > ALIKE * own[label] > 0:
-            notes.append(f"hard to tell from {names[nearness[label].argmax()]}")
-    return found
+    inputs, kind = posterior.inputs, posterior.responsibilities[:, 1:].argmax(axis=1) + 1
+    is_far = (kind == UNRELATED) | (posterior.source.signals.name_gap > FAR_FROM_NAME)
+    reasons = np.where(is_far, Reason.UNRELATED, Reason.ATYPICAL)
+    if inputs.junk:
+        logits = inputs.junk.logits
+        departures = posterior.source.departures(logits, inputs.labelled.labels)
+        least = np.maximum(logits.max(axis=1, keepdims=True) - NEAR_BEST, LEAST_LOGIT)
+        fits = np.where((logits > least) & (departures > LEAST_DEPARTURE), logits + departures, -np.inf)
+        named = np.isfinite(take_per_row(fits, best := fits.argmax(axis=1))) & (kind != OTHER_CLASS)
+        reasons = np.where(named, np.array(list(VOCABULARY.values()))[best], reasons)
+    return np.where(posterior.score_in_best_other > 0.5, Reason.OTHER_CATEGORY, reasons)

@@ -17,12 +17,14 @@ class Whitening:
     matrix: np.ndarray
     grid_mean: np.ndarray
 
-    def apply(self, pooled: np.ndarray) -> np.ndarray:
-        whitened = np.empty(pooled.shape, np.float16)
+    def apply(self, pooled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the whitened embeddings at unit length, and the lengths that they had."""
+        whitened, lengths = np.empty(pooled.shape, np.float16), np.empty(len(pooled), np.float32)
         turned = map_blocks(lambda rows: (as_float32(pooled[rows]) - self.mean) @ self.matrix, len(pooled))
         for rows, block in zip(blocks(len(pooled)), turned, strict=True):
-            whitened[rows] = block / (np.linalg.norm(block, axis=1, keepdims=True) + 1e-6)
-        return whitened
+            lengths[rows] = np.linalg.norm(block, axis=1)
+            whitened[rows] = block / (lengths[rows, None] + 1e-6)
+        return whitened, lengths
 
 
 def fit_whitening(features: Features) -> Whitening:

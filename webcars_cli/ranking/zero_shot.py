@@ -1,69 +1,98 @@
-"""Zero-shot scores from a backbone that reads text: for each category's name, and the unwanted phrases."""
+"""Zero-shot scores from a backbone that reads text: for each category's name, and for the built-in phrases."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..reasons import Reason
 from ..records import WIKI_CATEGORY, Category
-from .blocks import as_float32
+from .blocks import as_float32, log_sum_exp, map_blocks
 from .labels import Labels
+from .vocabulary import TEMPLATES, VOCABULARY
 
-WANTED = "a photo of a {}"
-BUILT_IN = {  # each phrase, and the reason that the manifest gives for it
-    "the interior of a {}": Reason.INTERIOR,
-    "a close-up of a part of a {}": Reason.CLOSE_UP,
-    "the logo of a {}": Reason.LOGO,
-    "a drawing of a {}": Reason.DRAWING,
-    "a clip art illustration of a {}": Reason.DRAWING,
-    "a toy model of a {}": Reason.TOY,
-    "a collage of pictures of {}": Reason.COLLAGE,
-    "a page of text about {}": Reason.TEXT,
-    "an advertisement for {}": Reason.ADVERT,
-}
-USERS_HEAD_START = 2.0  # logits: a built-in phrase is a guess at what is unwanted, and the user's is not
-USUAL_MARGIN = -4.0  # logits: where an ordinary good photo stands against a phrase that does not describe it
-NO_MATCH = -1.0  # the least margin: below it, matching the phrases even less says nothing more
+Embed = Callable[[Sequence[str]], np.ndarray]  # scaled so that the product with an image's embedding is a logit
+
+USUAL_TEMPLATE_MARGIN = -4.0  # logits: where an ordinary good photo stands against a template that does not fit it
+USUAL_PHRASE_MARGIN = -5.0  # the same, at most, for a phrase of the vocabulary
+NO_MATCH = -1.0  # the least margin: below it, matching the templates even less says nothing more
+BEST_SHARE = 0.08  # of a category: a phrase that fits even these images describes what was asked for
+
+
+@dataclass(frozen=True)
+class Junk:
+    """How well the built-in phrases describe each image."""
+
+    logits: np.ndarray  # (images, vocabulary)
+    allowances: np.ndarray  # (categories, vocabulary): taken off a phrase that describes the category itself
+    template_margin: np.ndarray  # by how many logits the templates beat the image's own name
+    wanted_reasons: list[list[str]]  # for each category, the reasons whose templates describe most of it
 
 
 @dataclass(frozen=True)
 class ZeroShot:
     name_vectors: np.ndarray  # (categories, dimensions)
     own_name: np.ndarray  # the logit of each image's own category's name
-    margin: np.ndarray  # by how many logits the unwanted phrases beat the image's own name
-    reasons: np.ndarray  # the best-matching phrase's, for each image
-    wanted_reasons: list[list[str]]  # for each category, the built-in reasons that describe most of it
+    best_other_name: np.ndarray
+    best_phrase: np.ndarray  # the vocabulary's logits, summed softly
+    junk: Junk | None
+
+
+class Prompts:
+    """Matches images with phrases in which {} stands for their own category."""
+
+    def __init__(self, pooled: np.ndarray, labelled: Labels, categories: Sequence[Category], embed: Embed) -> None:
+        self.pooled, self.labelled, self.embed = pooled, labelled, embed
+        self._subjects = list(map(_subject, categories))
+
+    def vectors(self, phrases: Sequence[str]) -> np.ndarray:
+        """Return embeddings of shape (categories, phrases, dimensions)."""
+        texts = [phrase.replace("{}", subject) for subject in self._subjects for phrase in phrases]
+        return self.embed(texts).reshape(len(self._subjects), len(phrases), -1)
+
+    def logits(self, vectors: np.ndarray) -> np.ndarray:
+        """Return each image's logit for each of its own category's `vectors`."""
+        found = np.empty((len(self.pooled), vectors.shape[1]), np.float32)
+        for label, rows in enumerate(self.labelled.members):
+            found[rows] = as_float32(self.pooled[rows]) @ vectors[label].T
+        return found
+
+    def shared_logits(self, vectors: np.ndarray) -> np.ndarray:
+        """Return each image's logit for each of `vectors`, which serve every category."""
+        parts = map_blocks(lambda rows: as_float32(self.pooled[rows]) @ vectors.T, len(self.pooled))
+        return np.concatenate(list(parts))
 
 
 def match_phrases(
-    pooled: np.ndarray,
-    labelled: Labels,
-    categories: Sequence[Category],
-    users_phrases: Sequence[str],
-    use_built_in: bool,
-    embed: Callable[[Sequence[str]], np.ndarray],
+    prompts: Prompts, names: Sequence[str], vocabulary: np.ndarray, eligible: np.ndarray, use_built_in: bool
 ) -> ZeroShot:
-    phrases = {**(BUILT_IN if use_built_in else {}), **dict.fromkeys(users_phrases, Reason.UNWANTED)}
-    reasons = np.array([*phrases.values(), Reason.ATYPICAL])
-    texts = [phrase.replace("{}", _subject(category)) for category in categories for phrase in (WANTED, *phrases)]
-    vectors = embed(texts).reshape(len(categories), 1 + len(phrases), -1)
+    """Return the matches. `names` say what is wanted, and only `eligible` images show what a category is like."""
+    vectors, labels = prompts.vectors(names), prompts.labelled.labels
+    name_vectors, own_name = vectors.mean(axis=1), prompts.logits(vectors).max(axis=1)
 
-    margins = np.full((len(pooled), len(reasons)), NO_MATCH)
-    built_in = reasons[:-1] != Reason.UNWANTED
-    own_name, wanted_reasons = np.empty(len(pooled), np.float32), []
+    def best_other(rows: slice) -> np.ndarray:
+        logits = as_float32(prompts.pooled[rows]) @ name_vectors.T
+        logits[np.arange(len(logits)), labels[rows]] = -np.inf
+        return logits.max(axis=1)
+
+    rivals = np.concatenate(list(map_blocks(best_other, len(labels))))
+    junk = _match_junk(prompts, vocabulary, own_name, eligible) if use_built_in else None
+    return ZeroShot(name_vectors, own_name, rivals, log_sum_exp(vocabulary), junk)
+
+
+def _match_junk(prompts: Prompts, vocabulary: np.ndarray, own_name: np.ndarray, eligible: np.ndarray) -> Junk:
+    labelled, reasons = prompts.labelled, np.array(list(TEMPLATES.values()))
+    margins = prompts.logits(prompts.vectors(list(TEMPLATES))) - own_name[:, None]
+    allowances, wanted_reasons = np.empty((labelled.n_classes, len(VOCABULARY)), np.float32), []
     for label, rows in enumerate(labelled.members):
-        logits = as_float32(pooled[rows]) @ vectors[label].T
-        own_name[rows] = logits[:, 0]
-        raw = logits[:, 1:] - logits[:, :1]
-        usual = np.median(raw, axis=0)
-        # A built-in phrase must stand out within the category, and steps aside if it describes most of it.
-        kinds = set(reasons[:-1][built_in & (usual > 0)].tolist())
-        adjusted = raw + np.where(built_in, -(usual - USUAL_MARGIN).clip(min=0), USERS_HEAD_START)
-        margins[rows, :-1] = np.where(np.isin(reasons[:-1], list(kinds)), -np.inf, adjusted)
-        wanted_reasons.append(sorted(kinds))
-    margin, best = np.logaddexp.reduce(margins, axis=1), reasons[margins.argmax(axis=1)]
-    return ZeroShot(vectors[:, 0], own_name, margin, best, wanted_reasons)
+        shown = rows[eligible[rows]] if eligible[rows].any() else rows
+        best = np.quantile(vocabulary[shown] - own_name[shown, None], BEST_SHARE, axis=0)
+        allowances[label] = (best - USUAL_PHRASE_MARGIN).clip(min=0)
+        # A template must stand out within the category, and steps aside if it describes most of it.
+        usual = np.median(margins[shown], axis=0)
+        wanted_reasons.append(sorted(set(reasons[usual > 0].tolist())))
+        adjusted = margins[rows] - (usual - USUAL_TEMPLATE_MARGIN).clip(min=0)
+        margins[rows] = np.where(np.isin(reasons, wanted_reasons[-1]), -np.inf, adjusted)
+    return Junk(vocabulary, allowances, np.logaddexp.reduce(margins, axis=1, initial=NO_MATCH), wanted_reasons)
 
 
 def _subject(category: Category) -> str:

@@ -21,7 +21,10 @@ from .remembered import load_flags
 # "copies" covers the exclusions too, so a reference or test set makes training stale once dedupe finds a match.
 READS = {
     Stage.DEDUPE: ("pictures", "test set", "references", "unread references", "restored files"),
-    Stage.TRAIN: ("pictures", "negatives", "descriptions", "copies", "marks", "settings", "weights", "scoring code"),
+    Stage.TRAIN: (
+        *("pictures", "negatives", "examples", "descriptions", "copies", "marks"),
+        *("settings", "weights", "scoring code"),
+    ),
     Stage.RERANK: ("model", "pictures", "copies", "marks", "licences", "settings"),
     Stage.EXPORT: ("verdicts", "credits", "audit", "references", "test set", "training", "settings"),
     Stage.MAP: ("verdicts", "audit"),
@@ -45,6 +48,7 @@ def inputs(workspace: Workspace, stage: Stage) -> dict[str, object]:
     others: dict[str, Callable[[], object]] = {
         "settings": lambda: load_flags(workspace, stage),
         "unread references": lambda: list(map(str, unread_references(workspace))) or None,
+        "examples": lambda: revision(db, Role.EXAMPLE) or None,
         "restored files": lambda: bool(restorable(workspace)) or None,
         "scoring code": lambda: SCORING_VERSION,
         "weights": lambda: _weights(last_run(db, Stage.TRAIN)),
@@ -84,7 +88,8 @@ def stale_stages(workspace: Workspace) -> dict[Stage, list[str]]:
         if stage is not Stage.ACCURACY or candidates.has_stored(workspace.db, Role.TEST):
             # Most runs of dedupe change no copies, so training is not taken to wait on it.
             awaited = [name for name in READS[stage] if _MADE_BY.get(name) in stale and stage is not Stage.TRAIN]
-            if causes := changes(workspace, stage) or awaited:
+            causes = changes(workspace, stage) or awaited
+            if causes and (stage, causes) != (Stage.TRAIN, ["marks"]):  # they teach at the next rerank, without it
                 stale[stage] = causes
     return stale
 
@@ -103,7 +108,7 @@ def _weights(trained: Run | None) -> str | None:
 
 def _output_is_there(workspace: Workspace, stage: Stage, run: Run) -> bool:
     if stage is Stage.TRAIN:
-        return is_whole(workspace.root / run.result["model"])
+        return all(is_whole(workspace.root / run.result[file]) for file in ("model", "features") if file in run.result)
     if stage is Stage.EXPORT:  # another workspace may have exported there since
         folder = workspace.root / load_flags(workspace, stage).get("out", USUAL_FOLDER)
         return output_token(folder) == run.settings["token"]

@@ -1,6 +1,7 @@
 """Each training image's group of copies, and whether it is excluded."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from sqlite_utils import Database
@@ -24,10 +25,11 @@ class Hashed(NamedTuple):
     no_content: str | None  # `blank` or `placeholder`
 
 
-def in_group(copy_group: str | None) -> tuple[str, list[str]]:
-    """Return an SQL condition on `sha256` and its values: for one copy group, or with None for all files."""
-    members = "select ?1 union select sha256 from copies where copy_group = ?1 and copy_group != sha256"
-    return (f"sha256 in ({members})", [copy_group]) if copy_group else ("true", [])
+def in_groups(copy_groups: Collection[str] | None) -> tuple[str, list[str]]:
+    """Return an SQL condition on `sha256` and its values: for some copy groups, or with None for all files."""
+    members = """select value from json_each(?1) union
+        select sha256 from copies where copy_group in (select value from json_each(?1)) and copy_group != sha256"""
+    return ("true", []) if copy_groups is None else (f"sha256 in ({members})", [json.dumps(list(copy_groups))])
 
 
 def best_first(db: Database, role: Role) -> list[Hashed]:

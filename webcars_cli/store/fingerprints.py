@@ -10,7 +10,7 @@ def unhashed(db: Database) -> list[tuple[str, str]]:
     """Return (sha256, stored path) of each image that needs a fingerprint, in the order of their hashes."""
     return db.execute(
         """select sha256, path from images where sha256 not in (select sha256 from fingerprints)
-            and exists (select 1 from candidates c where c.sha256 = images.sha256 and role != 'negative')
+            and exists (select 1 from candidates c where c.sha256 = images.sha256 and role in ('train', 'test'))
         order by sha256"""
     ).fetchall()
 

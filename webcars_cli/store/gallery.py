@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from .copies import in_group
+from ..filters import FILTERS
+from ..reasons import NO_CONTENT
+from .copies import in_groups
 
 # Copies share their original's verdict, and what is in a reference or the test set is out whatever it shows.
 _IS_SHOWN = "duplicate_of is null"
@@ -39,7 +41,7 @@ def cards(db: Database, ids: list[int]) -> list[GalleryCard]:
 
 def card_of_group(db: Database, category: str, group: str) -> GalleryCard | None:
     """Return the card shown for a copy group that stands under `category`, or was offered for it."""
-    among, values = in_group(group)
+    among, values = in_groups([group])
     row = db.execute(
         f"""{_CARDS} where candidate_id in (select id from candidates where {among})
         and ?2 in (v.category, c.category) and {_IS_SHOWN} order by v.category = ?2 desc""",
@@ -94,6 +96,26 @@ def _queue(
         where {_IS_SHOWN} and {wanted} and {place} >= ?1 and ({place}, candidate_id) > (?1, ?2)
         order by 1, 2 limit ?3""",
         [*after, count, *values],
+    ).fetchall()
+
+
+def open_to_question(db: Database, feature_rows: list[int] | None, category: str | None) -> list[tuple[int, int]]:
+    """Return (feature row, id) of the cards among some rows, or in a category, whose fate an answer would decide."""
+    among = "v.category = ?1" if feature_rows is None else "feature_row in (select value from json_each(?1))"
+    return db.execute(
+        f"""select feature_row, id from verdicts v cross join candidates c on id = candidate_id
+        where {among} and {_IS_SHOWN} and v.category = c.category
+            and coalesce(reason, '') not in (select value from json_each(?2))""",
+        [category if feature_rows is None else json.dumps(feature_rows), json.dumps([*FILTERS, *NO_CONTENT])],
+    ).fetchall()
+
+
+def files(db: Database, ids: list[int]) -> list[tuple[str, str, str, str]]:
+    """Return each candidate's (origin, category, sha256, stored path)."""
+    return db.execute(
+        """select origin, category, sha256, images.path from json_each(?) as asked
+        cross join candidates on candidates.id = value cross join images using (sha256) order by asked.key""",
+        [json.dumps(ids)],
     ).fetchall()
 
 

@@ -1,13 +1,13 @@
 """The user's marks. Every one is kept, so that undoing one brings back the mark before it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from sqlite_utils import Database
 
 from ..choices import Purpose
 from ..records import Mark
-from .copies import in_group
+from .copies import in_groups
 from .gallery import GalleryCard, card_of_group, copy_group
 
 _WORDS = {True: "good", False: "bad", None: "unsure"}
@@ -66,9 +66,11 @@ def undo_last(db: Database, purpose: Purpose) -> list[tuple[str, str]]:
         ).fetchall()
 
 
-def current_marks(db: Database, purpose: Purpose, copy_group: str | None = None) -> dict[tuple[str, str], Mark]:
+def current_marks(
+    db: Database, purpose: Purpose, copy_groups: Collection[str] | None = None
+) -> dict[tuple[str, str], Mark]:
     """Return the latest mark by (category, copy group)."""
-    among, values = in_group(copy_group)
+    among, values = in_groups(copy_groups)
     rows = db.execute(
         f"""select category, coalesce(copy_group, sha256), id, verdict, moved_to
         from marks left join copies using (sha256) where purpose = '{purpose}' and {among} order by id""",
@@ -80,9 +82,39 @@ def current_marks(db: Database, purpose: Purpose, copy_group: str | None = None)
     }
 
 
+def answers(db: Database) -> list[tuple[int, bool, float]]:
+    """Return (feature row, good, weight) for each definite review mark, unless on an excluded image."""
+    return [(row, word == "good", weight) for row, (word, weight) in _by_row(db).items() if word != "unsure" and weight]
+
+
+def marked_rows(db: Database) -> set[int]:
+    """Return the feature rows that have a review mark, even an unsure one."""
+    return set(_by_row(db))
+
+
+def _by_row(db: Database) -> dict[int, tuple[str, float]]:
+    rows = db.execute(
+        """select feature_row, verdict, weight * (excluded is null)
+        from marks cross join scores using (category, sha256) cross join copies using (sha256)
+        where purpose = 'review' and feature_row not null order by id"""
+    )
+    return {row: (word, weight) for row, word, weight in rows}
+
+
 def count_marks(db: Database, purpose: Purpose) -> int:
     query = "select count(*) from (select distinct category, sha256 from marks where purpose = ?)"
     return db.execute(query, [purpose]).fetchone()[0]
+
+
+def count_answers(db: Database) -> int:
+    """Return how many copy groups have a review mark that is not unsure."""
+    return sum(mark.good is not None for mark in current_marks(db, Purpose.REVIEW).values())
+
+
+def questions_left(db: Database, wanted: int) -> int:
+    """Return how many of the first `wanted` questions have no answer yet. A small crawl has fewer."""
+    query = "select count(*) from (select 1 from verdicts where duplicate_of is null limit ?)"
+    return max(db.execute(query, [wanted]).fetchone()[0] - count_marks(db, Purpose.REVIEW), 0)
 
 
 def mark_rows(db: Database) -> Iterator[dict[str, Any]]:

@@ -313,3 +313,39 @@ def inputs_and_remembered_settings(db: Database) -> None:
         "update runs set settings = coalesce(json_extract(settings, '$.options'), settings) where stage = 'train'"
     )
     db.execute("delete from preferences where name in ('verdicts from', 'marks ranked')")
+
+
+@migrations()
+def answers_and_examples(db: Database) -> None:
+    _allow_word(db, "candidates", after="'negative'", word="'example'")
+    _allow_word(db, "marks", after="'unsure'", word="'cleared'")
+    db.executescript("""
+        insert into revisions values ('example', 0);
+
+        -- A mark made with many others at once counts for less in what is learnt.
+        alter table marks add column weight real not null default 1;
+
+        -- The unwanted phrase that describes it, and its row in the file of features.
+        alter table scores add column phrase text;
+        alter table scores add column feature_row integer;
+        alter table verdicts add column phrase text;
+        alter table verdicts add column feature_row integer;
+        create index verdicts_by_row on verdicts (feature_row);
+    """)
+
+
+def _allow_word(db: Database, table: str, *, after: str, word: str) -> None:
+    """Widen a table's check, which SQLite allows only by making the table again."""
+    query = "select sql from sqlite_master where tbl_name = ? and sql not null order by type != 'table'"
+    create, *indexes_and_triggers = (sql for (sql,) in db.execute(query, [table]).fetchall())
+    with db.atomic():
+        for statement in (
+            "pragma defer_foreign_keys = on",
+            f"create table old_rows as select * from {table}",
+            f"drop table {table}",
+            create.replace(after, f"{after}, {word}"),
+            f"insert into {table} select * from old_rows",
+            "drop table old_rows",
+            *indexes_and_triggers,
+        ):
+            db.conn.execute(statement)

@@ -11,6 +11,8 @@ from ..records import Category, Score
 from .candidates import list_categories
 from .runs import last_run, revision
 
+SCORE_COLUMNS = "score, class_score, doubt, suggested, suggested_score, suggested_class_score, phrase, feature_row"
+
 
 class CopyGroup(NamedTuple):
     """A group of copies under one category, represented by its leader's file."""
@@ -54,7 +56,7 @@ def replace_scores(db: Database, run_id: int, scored: Iterable[tuple[CopyGroup, 
     with db.atomic():
         db.execute("delete from scores")
         db.conn.executemany(
-            "insert into scores values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            f"insert into scores (category, sha256, run_id, {SCORE_COLUMNS}, used_as) values ({', '.join('?' * 12)})",
             (
                 (group.category, sha256, run_id, *score, used_as)
                 for group, score, used_as in scored

@@ -1,6 +1,6 @@
 """What the cut reads, and the verdicts that it leaves."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from sys import intern
 
@@ -8,20 +8,25 @@ from sqlite_utils import Database
 
 from ..choices import Purpose
 from ..filters import Facts
+from ..reasons import Reason
 from ..records import Entry, Score, Verdict
-from .copies import in_group
+from .copies import in_groups
 from .marks import current_marks
+from .scores import SCORE_COLUMNS
 
-_COLUMNS = "category, score, class_score, belongs, decided_by, duplicate_of, reason, suggested_category"
+_COLUMNS = (
+    "category, score, class_score, belongs, decided_by, duplicate_of, reason, suggested_category, phrase, feature_row"
+)
+_BLANKS = ", ".join("?" for _ in _COLUMNS.split(","))
 
 
-def entries(db: Database, copy_group: str | None = None) -> list[Entry]:
-    """Return every scored training candidate, or those of one copy group."""
-    among, values = in_group(copy_group)
-    marks = current_marks(db, Purpose.REVIEW, copy_group)
+def entries(db: Database, copy_groups: Collection[str] | None = None) -> list[Entry]:
+    """Return every scored training candidate, or those of some copy groups."""
+    among, values = in_groups(copy_groups)
+    marks = current_marks(db, Purpose.REVIEW, copy_groups)
     rows = db.execute(
         f"""select id, category, origin, sha256, nullif(copy_group, sha256), width * height, excluded, excluded_as,
-            license, min(width, height), score, class_score, doubt, suggested, suggested_score, suggested_class_score
+            license, min(width, height), {SCORE_COLUMNS}
         from candidates cross join copies using (sha256) cross join images using (sha256)
             cross join scores using (category, sha256)
         where +role = 'train' and {among} order by candidates.sha256""",
@@ -42,15 +47,23 @@ def replace_verdicts(db: Database, run_id: int, verdicts: Iterable[Verdict]) -> 
     with db.atomic():
         db.execute("delete from verdicts")
         db.conn.executemany(
-            f"insert into verdicts ({_COLUMNS}, candidate_id, run_id, rank) values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            f"insert into verdicts ({_COLUMNS}, candidate_id, run_id, rank) values ({_BLANKS}, ?, ?, ?)",
             ((*_cells(verdict), run_id, verdict.rank) for verdict in in_order),
         )
 
 
-def amend_verdicts(db: Database, verdicts: Iterable[Verdict]) -> None:
-    """Change some verdicts at once. Their ranks wait for the next rerank."""
-    query = f"update verdicts set ({_COLUMNS}) = (?, ?, ?, ?, ?, ?, ?, ?) where candidate_id = ?"
-    db.conn.executemany(query, map(_cells, verdicts))
+def amend_verdicts(db: Database, verdicts: Sequence[Verdict], top: int | None) -> None:
+    """Change some verdicts at once. Ranks wait for the next rerank, so `top` goes by the last one's, keeps first."""
+    db.conn.executemany(f"update verdicts set ({_COLUMNS}) = ({_BLANKS}) where candidate_id = ?", map(_cells, verdicts))
+    if top:
+        db.execute(
+            """update verdicts set reason = fits from (
+                select candidate_id as id, iif(
+                    row_number() over (partition by category order by decided_by = 'model', rank) > ?1, ?2, null
+                ) as fits from verdicts where reason is null or reason = ?2
+            ) where candidate_id = id and reason is not fits""",
+            [top, Reason.BEYOND_TOP],
+        )
 
 
 def _cells(verdict: Verdict) -> tuple[object, ...]:
@@ -58,5 +71,6 @@ def _cells(verdict: Verdict) -> tuple[object, ...]:
     suggested = None if verdict.belongs else scored.suggested
     return (
         *(entry.category, scored.score, scored.class_score, verdict.belongs, "user" if verdict.by_user else "model"),
-        *(verdict.duplicate_of, verdict.reason and verdict.reason.value, suggested, entry.candidate_id),
+        *(verdict.duplicate_of, verdict.reason and verdict.reason.value, suggested),
+        *(scored.phrase if verdict.reason == Reason.UNWANTED else None, scored.feature_row, entry.candidate_id),
     )

@@ -6,14 +6,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from sqlite_utils import Database
 
-from ..choices import Purpose
+from ..choices import Purpose, Role
 from ..errors import InputError
 from ..model.sampling import TrainingData
 from ..progress import Progress
-from ..ranking import CONFIDENT
+from ..ranking import CONFIDENT, fitted
+from ..ranking.active.features import AnswerFeatures, answer_features
+from ..ranking.active.learner import Answers, Learner
 from ..ranking.labels import Labels
 from ..ranking.outliers import OutlierDetector, fit_outlier_detector
+from ..readers.tables import known_spelling
 from ..records import Epoch
 from ..settings import TrainSettings
 from ..store import candidates, scores
@@ -31,14 +35,15 @@ _OUTLIER_SAMPLE = 100  # images of each category
 
 @dataclass(frozen=True)
 class TrainingSet:
-    copy_groups: list[scores.CopyGroup]
+    copy_groups: list[scores.CopyGroup]  # of the crawl; the rows of the user's examples follow them
     names: list[str]
-    files: list[tuple[str, str]]  # (sha256, stored path) of the groups' leaders, then of the user's negatives
+    files: list[tuple[str, str]]  # (sha256, stored path) of the groups' leaders, the examples, and the user's negatives
     scoring: Scoring
 
 
 class Fitted(NamedTuple):
     scoring: Scoring
+    features: AnswerFeatures
     classifier: Classifier
     history: list[Epoch]
 
@@ -47,26 +52,37 @@ def load_training_set(workspace: Workspace, settings: TrainSettings, embedder: E
     """Return the workspace's copy groups, embedded and scored without a model."""
     db, marks = workspace.db, current_marks(workspace.db, Purpose.REVIEW)
     copy_groups = scores.training_copy_groups(db)
-    files = [*(copy_group.file for copy_group in copy_groups), *candidates.negative_files(db).items()]
-    categories, labels = scores.label_copy_groups(db, copy_groups)
-    known, label_of = Supervision.unmarked(len(copy_groups)), {c.name: label for label, c in enumerate(categories)}
+    examples = _examples(db, {group.category for group in copy_groups}) if settings.examples else []
+    rows = [*copy_groups, *examples]
+    files = [*(copy_group.file for copy_group in rows), *candidates.negative_files(db).items()]
+    categories, labels = scores.label_copy_groups(db, rows)
+    known, label_of = Supervision.unmarked(len(rows)), {c.name: label for label, c in enumerate(categories)}
+    # Examples were not checked against the test set, so the classifier must not see them.
+    known.is_example[len(copy_groups) :], known.trainable[len(copy_groups) :] = True, False
     for row, copy_group in enumerate(copy_groups):
         if copy_group.excluded:
             known.trainable[row] = False
         elif (mark := marks.get((copy_group.category, copy_group.sha256))) and mark.good is not None:
             known.marks[row], known.moved_to[row] = mark.good, label_of.get(mark.moved_to or "", -1)
-    labelled = Labels(np.array(labels), np.array([copy_group.sha256 for copy_group in copy_groups], "S64"))
+    labelled = Labels(np.array(labels), np.array([copy_group.sha256 for copy_group in rows], "S64"))
     features = embedder.embed_images(workspace.root, files)
     scoring = score_without_model(features, labelled, categories, known, settings, embedder)
     return TrainingSet(copy_groups, list(label_of), files, scoring)
+
+
+def _examples(db: Database, names: set[str]) -> list[scores.CopyGroup]:
+    named = ((known_spelling(name, names), *file) for name, *file in candidates.stored_images(db, Role.EXAMPLE))
+    return [scores.CopyGroup(name, sha256, path, None) for name, sha256, path in named if name in names]
 
 
 def fit_frozen(given: TrainingSet, settings: TrainSettings, embedder: Embedder, progress: Progress) -> Fitted:
     """Return held-out scores and a final head, in which confidently misfiled images teach their true category."""
     scoring = score_with_heads(given.scoring, settings, rng := np.random.default_rng(settings.seed), progress)
     posterior, heads, known = scoring.posterior, scoring.heads, scoring.supervision
+    features, marked = _answer_features(scoring), np.flatnonzero(~np.isnan(known.marks))
+    taught = Learner(features, Answers(marked, known.marks[marked] == 1, np.ones(len(marked)))).scores()
     misfiled = (posterior.suggested_scores >= CONFIDENT) & np.isnan(known.marks)
-    weights = np.where(misfiled, posterior.suggested_scores, posterior.scores)
+    weights = np.where(misfiled, posterior.suggested_scores, taught)
     data = known.training_data(scoring.inputs.labelled, weights)
     data = replace(data, labels=np.where(misfiled, posterior.best_other, data.labels))
     with progress.task("Fitting the classifier", 1, "heads") as advance:
@@ -74,7 +90,7 @@ def fit_frozen(given: TrainingSet, settings: TrainSettings, embedder: Embedder, 
         advance(1)
     model = FrozenModel(embedder.backbone, heads.whitening, head, _zero_shot_weights(scoring))
     outliers = _outlier_detector(scoring, lambda rows: model.predict_features(heads.features[rows]))
-    return Fitted(scoring, Classifier(given.names, model, outliers, embedder), [])
+    return Fitted(scoring, features, Classifier(given.names, model, outliers, embedder), [])
 
 
 def fit_finetuned(
@@ -95,14 +111,20 @@ def fit_finetuned(
     rng = np.random.default_rng(settings.seed)
     scoring = rescore(scoring, cross_validate(scoring, fit, settings.folds, evenly, rng, progress))
     outliers = _outlier_detector(scoring, partial(finetuner.predict, final.model))
-    return Fitted(scoring, Classifier(given.names, final.model, outliers, embedder), final.history)
+    return Fitted(
+        scoring, _answer_features(scoring), Classifier(given.names, final.model, outliers, embedder), final.history
+    )
+
+
+def _answer_features(scoring: Scoring) -> AnswerFeatures:
+    return answer_features(scoring.posterior, scoring.scores, scoring.supervision.is_example, fitted.load().learner)
 
 
 def _outlier_detector(scoring: Scoring, predict: Predict) -> OutlierDetector:
     labelled = scoring.inputs.labelled
     # Within a category the images stand in the order of their hashes, so the first are a random sample.
     rows = np.concatenate([members[:_OUTLIER_SAMPLE] for members in labelled.members])
-    sample, weights = Labels(labelled.labels[rows], labelled.copy_groups[rows]), scoring.posterior.scores[rows] + 1e-3
+    sample, weights = Labels(labelled.labels[rows], labelled.copy_groups[rows]), scoring.scores[rows] + 1e-3
     return fit_outlier_detector(predict(rows), sample, weights, detects=scoring.supervision.regularise)
 
 

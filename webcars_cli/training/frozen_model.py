@@ -22,7 +22,7 @@ class HeadTrainer:
     def __init__(self, features: Features, n_labelled: int, device: torch.device) -> None:
         self.features = features
         self.whitening = fit_whitening(features[:n_labelled])
-        self.whitened = self.whitening.apply(features.pooled)
+        self.whitened, self.lengths = self.whitening.apply(features.pooled)
         self._on_device = DeviceFeatures(self.whitened, features.grid, self.whitening.grid_mean, device)
 
     def fit(self, data: TrainingData, settings: TrainSettings, rng: np.random.Generator) -> Head:
@@ -67,7 +67,7 @@ class FrozenModel:
         return cls(backbone, whitening, head, name_weights)
 
     def _predict_block(self, features: Features) -> Outputs:
-        whitened = self.whitening.apply(features.pooled)
+        whitened, _ = self.whitening.apply(features.pooled)
         inputs = DeviceFeatures(whitened, features.grid, self.whitening.grid_mean, torch.device("cpu"))
         logits, u = apply_head(self.head, inputs, np.arange(len(features)))
         return Outputs(features.pooled, logits + as_float32(features.pooled) @ self.name_weights.T, u)

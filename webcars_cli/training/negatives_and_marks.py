@@ -8,9 +8,8 @@ from ..choices import Method
 from ..model.sampling import TrainingData
 from ..ranking.labels import Labels
 from ..ranking.posterior import Posterior
-from ..ranking.signals import SignalInputs
 
-CLEAR_MARGIN = 1.5  # logits by which a phrase must beat the name to make an image a negative
+CLEARLY_JUNK = 0.1  # the score, here and in any other category, below which an image is a negative
 LEAST_NEGATIVES = 5  # with fewer, some fold's detector would have next to none
 
 
@@ -19,15 +18,20 @@ class Supervision:
     trainable: np.ndarray  # not if it is in a reference or the test set
     marks: np.ndarray  # by the user: 1 for good, 0 for bad, and NaN for none
     moved_to: np.ndarray  # a label, or -1
+    is_example: np.ndarray  # of what the user wants
     mined: np.ndarray  # whether it serves as a negative
     given_negatives: np.ndarray  # the rows of the user's own, which follow the labelled images
     regularise: bool = False
 
     @classmethod
     def unmarked(cls, count: int) -> "Supervision":
-        return cls(
-            np.ones(count, bool), np.full(count, np.nan), np.full(count, -1), np.zeros(count, bool), np.arange(0)
-        )
+        none = np.zeros(count, bool)
+        return cls(~none, np.full(count, np.nan), np.full(count, -1), none.copy(), none.copy(), np.arange(0))
+
+    @property
+    def typical(self) -> np.ndarray:
+        """Return which images may shape the idea of what their category looks like."""
+        return self.trainable & (self.marks != 0)
 
     def training_data(self, labelled: Labels, weights: np.ndarray, allowed: np.ndarray | bool = True) -> TrainingData:
         """Return what a model draws from. Marks outrank `weights`, and a moved image teaches its new category."""
@@ -37,23 +41,17 @@ class Supervision:
         return TrainingData(labelled.n_classes, np.where(moved, self.moved_to, labelled.labels), drawn, negatives)
 
 
-def mine_negatives(inputs: SignalInputs, posterior: Posterior) -> np.ndarray:
-    """Return which images are of no category: they clearly match an unwanted phrase, or fit nowhere."""
-    negative = (posterior.scores < 0.05) & (posterior.score_in_best_other < 0.05)
-    if inputs.zero_shot:
-        negative |= (
-            (inputs.zero_shot.margin > CLEAR_MARGIN) & (posterior.scores < 0.98) & (posterior.suggested_scores < 0.5)
-        )
-    return negative
+def mine_negatives(scores: np.ndarray, posterior: Posterior) -> np.ndarray:
+    """Return which images are of no category."""
+    return (scores < CLEARLY_JUNK) & (posterior.score_in_best_other < CLEARLY_JUNK)
 
 
 def with_negatives(
-    known: Supervision, inputs: SignalInputs, posterior: Posterior, given: np.ndarray, method: Method
+    known: Supervision, scores: np.ndarray, posterior: Posterior, given: np.ndarray, method: Method
 ) -> Supervision:
     """Return `known` with the negative class filled in, from the crawl and from the rows `given`."""
     # A dropped image that seems to show another category would be a false negative.
-    rejected = (known.marks == 0) & (posterior.score_in_best_other < 0.5)
-    negative = mine_negatives(inputs, posterior) | posterior.like_rejected | rejected
+    negative = mine_negatives(scores, posterior) | (known.marks == 0) & (posterior.score_in_best_other < 0.5)
     mined = negative & known.trainable & (known.marks != 1) & (known.moved_to < 0)
     enough = int(mined.sum()) + len(given) >= LEAST_NEGATIVES
     return replace(known, mined=mined, given_negatives=given, regularise=method.regularises and enough)

@@ -51,5 +51,5 @@ def rank_planted_noise(workspace: Workspace, seed: int, device: str, progress: P
     scoring = score_with_heads(scoring, settings, np.random.default_rng(settings.seed), progress)
     assert scoring.inputs.out_of_fold is not None
     class_scores = scoring.inputs.out_of_fold.probabilities(labelled.labels)
-    rankings = {"score": scoring.posterior.scores, "class_score": class_scores}
+    rankings = {"score": scoring.scores, "class_score": class_scores}
     return PlantedRanking([categories[label].name for label in planted.labels], planted.good, rankings)

@@ -11,12 +11,14 @@ import numpy as np
 
 from ..model.sampling import TrainingData
 from ..progress import Progress
+from ..ranking import fitted
 from ..ranking.blocks import blocks
+from ..ranking.intent import Intent, example_odds, unwanted_odds, wanted_odds, with_name
 from ..ranking.labels import Labels, assign_folds
 from ..ranking.posterior import Posterior, fit_mixture
-from ..ranking.relevance_feedback import apply_marks
 from ..ranking.signals import OutOfFold, SignalInputs, initial_scores
-from ..ranking.zero_shot import match_phrases
+from ..ranking.vocabulary import PLAIN, VOCABULARY
+from ..ranking.zero_shot import Prompts, match_phrases
 from ..records import Category, Features, Outputs
 from ..settings import TrainSettings
 from .embed import Embedder
@@ -26,18 +28,24 @@ from .negatives_and_marks import Supervision, with_negatives
 Predict = Callable[[np.ndarray], Outputs]  # a trained model's outputs for some rows
 
 FOLDS = 5
-ROUNDS_BEFORE_HEADS = 4
-ROUNDS_AFTER_HEADS = 2
 
 
 @dataclass(frozen=True)
 class Scoring:
     """The scores so far, and all that is needed to fit a model and score again."""
 
-    inputs: SignalInputs
     posterior: Posterior
+    intent: Intent
     supervision: Supervision
     heads: HeadTrainer
+
+    @property
+    def inputs(self) -> SignalInputs:
+        return self.posterior.inputs
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.posterior.scores * self.intent.allowed
 
 
 def score_without_model(
@@ -49,15 +57,42 @@ def score_without_model(
     embedder: Embedder,
 ) -> Scoring:
     """Return first scores, and the negatives mined by them. `features` ends with any negatives of the user's."""
-    count = len(labelled.rows)
-    heads, pooled, zero_shot = HeadTrainer(features, count, embedder.backbone.device), features.pooled[:count], None
-    if embedder.backbone.weights.reads_text:
-        phrases = settings.unwanted, settings.builtin_unwanted
-        zero_shot = match_phrases(pooled, labelled, categories, *phrases, embedder.embed_phrases)
-    inputs = SignalInputs(labelled, pooled, heads.whitened[:count], zero_shot)
-    posterior = _fit_mixture_with_marks(inputs, initial_scores(inputs), supervision, ROUNDS_BEFORE_HEADS)
-    supervision = with_negatives(supervision, inputs, posterior, np.arange(count, len(features)), settings.method)
-    return Scoring(inputs, posterior, supervision, heads)
+    count, is_example = len(labelled.rows), supervision.is_example
+    heads, pooled = HeadTrainer(features, count, embedder.backbone.device), features.pooled[:count]
+    plain = SignalInputs(labelled, pooled, heads.whitened[:count], heads.lengths[:count], None, np.ones(count, bool))
+    prompts, intent = Prompts(pooled, labelled, categories, embedder.embed_phrases), Intent.unspoken(count)
+    reads_text = embedder.backbone.weights.reads_text
+    vocabulary = prompts.shared_logits(prompts.embed(list(VOCABULARY))) if reads_text else np.empty(0)
+
+    def inputs_for(intent: Intent) -> SignalInputs:
+        eligible, names = (intent.allowed > 0.5) | is_example, list(map(with_name, settings.wanted or [PLAIN]))
+        zero_shot = (
+            match_phrases(prompts, names, vocabulary, eligible, settings.builtin_unwanted) if reads_text else None
+        )
+        return replace(plain, zero_shot=zero_shot, eligible=eligible)
+
+    def posterior_for(intent: Intent) -> Posterior:
+        return fit_mixture(inputs_for(intent), None, supervision.typical, fitted.load().rounds[:-1])
+
+    if settings.wanted:
+        intent = replace(intent, wanted=wanted_odds(prompts, settings.wanted))
+    if settings.unwanted:
+        core = initial_scores(inputs_for(intent))
+        intent = replace(intent, unwanted=unwanted_odds(prompts, settings.unwanted, vocabulary, core))
+    posterior = posterior_for(intent)
+    if is_example.any():
+        like_examples = example_odds(pooled, labelled, is_example, posterior.scores * intent.allowed)
+        if np.isfinite(like_examples).any():
+            intent = replace(intent, wanted=np.where(np.isfinite(like_examples), like_examples, intent.wanted))
+            posterior = posterior_for(intent)
+    return mining(Scoring(posterior, intent, supervision, heads), settings)
+
+
+def mining(scoring: Scoring, settings: TrainSettings) -> Scoring:
+    """Return the scoring with its negative class filled in."""
+    given = np.arange(len(scoring.inputs.pooled), len(scoring.heads.features))
+    known = with_negatives(scoring.supervision, scoring.scores, scoring.posterior, given, settings.method)
+    return replace(scoring, supervision=known)
 
 
 def score_with_heads(
@@ -68,7 +103,7 @@ def score_with_heads(
     def fit(data: TrainingData) -> Predict:
         return partial(scoring.heads.predict, scoring.heads.fit(data, settings, rng))
 
-    return rescore(scoring, cross_validate(scoring, fit, FOLDS, scoring.posterior.scores, rng, progress))
+    return rescore(scoring, cross_validate(scoring, fit, FOLDS, scoring.scores, rng, progress))
 
 
 def cross_validate(
@@ -94,12 +129,5 @@ def cross_validate(
 
 def rescore(scoring: Scoring, predictions: OutOfFold) -> Scoring:
     inputs = replace(scoring.inputs, out_of_fold=predictions)
-    posterior = _fit_mixture_with_marks(inputs, scoring.posterior.scores, scoring.supervision, ROUNDS_AFTER_HEADS)
-    return replace(scoring, inputs=inputs, posterior=posterior)
-
-
-def _fit_mixture_with_marks(
-    inputs: SignalInputs, scores: np.ndarray, supervision: Supervision, rounds: int
-) -> Posterior:
-    posterior = fit_mixture(inputs, scores, supervision.trainable & (supervision.marks != 0), rounds)
-    return apply_marks(inputs, posterior, supervision.marks)
+    posterior = fit_mixture(inputs, scoring.posterior, scoring.supervision.typical, fitted.load().rounds[-1:])
+    return replace(scoring, posterior=posterior)

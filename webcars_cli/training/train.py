@@ -17,7 +17,8 @@ from ..model.device import explaining_memory
 from ..model.distributed import on_rank_zero
 from ..parallel import one_blas_thread
 from ..progress import SILENT, Progress
-from ..ranking.posterior import drop_reasons, warnings
+from ..ranking.category_flags import category_flags
+from ..ranking.posterior import drop_reasons
 from ..reasons import NO_CONTENT, Reason
 from ..records import Epoch, Score
 from ..settings import TrainSettings
@@ -31,6 +32,7 @@ from ..store.workspace import Location, Workspace, open_workspace
 from .embed import Embedder
 from .finetune import remove_scratch
 from .fitting import fit_finetuned, fit_frozen, load_training_set
+from .notes import training_notes
 from .scoring import Scoring
 
 _OUR_FILE = re.compile(r"\.?[0-9a-f]{32}\.(safetensors|png|partial)")
@@ -43,11 +45,13 @@ class TrainResult:
     revision: str
     device: str
     model: str  # the classifier's file, relative to the workspace
+    features: str  # likewise, the file that answers are learnt from
     photos: int  # copies count once in each category
     embedded: int  # images that were not in the feature cache
     regulariser: bool
     mined_negatives: int
     given_negatives: int
+    examples: int
     flags: dict[str, list[str]]  # warnings, by category
     notes: list[str]
     history: list[Epoch]  # of fine-tuning
@@ -65,9 +69,9 @@ def train(workspace: Location, settings: TrainSettings | None = None, *, progres
         _require_images(opened)
         with remembering(opened, Stage.TRAIN, as_flags(settings)), explaining_memory(), one_blas_thread():
             embedder = Embedder(settings, progress)
-            if settings.unwanted and not embedder.backbone.weights.reads_text:
+            if (settings.wanted or settings.unwanted) and not embedder.backbone.weights.reads_text:
                 raise InputError(
-                    f"--unwanted needs a backbone that reads text, and {settings.backbone} does not. "
+                    f"--wanted and --unwanted need a backbone that reads text, and {settings.backbone} does not. "
                     "--reset forgets earlier phrases."
                 )
             return repairing(opened, partial(_train, opened, settings, embedder, progress))
@@ -86,31 +90,36 @@ def _train(workspace: Workspace, settings: TrainSettings, embedder: Embedder, pr
     inputs = freshness.inputs(workspace, Stage.TRAIN) | {"weights": weights.revision}
     given = load_training_set(workspace, settings, embedder)
     fit = partial(fit_finetuned, root) if settings.finetune else fit_frozen
-    (scoring, classifier, history), names = fit(given, settings, embedder, progress), given.names
-    flags = dict(zip(names, warnings(scoring.inputs, scoring.posterior, names), strict=True))
+    (scoring, features, classifier, history), names = fit(given, settings, embedder, progress), given.names
+    flags = dict(zip(names, category_flags(scoring.posterior, names), strict=True))
     # A new file name each time: the old model must outlive a kill before the commit.
     model = root / "models" / f"{uuid.uuid4().hex}.safetensors"
+    features_file = root / "features" / model.name
+    examples = int(scoring.supervision.is_example.sum())
     result = TrainResult(
         method=settings.method,
         backbone=weights.name,
         revision=weights.revision,
         device=str(embedder.backbone.device),
         model=model.relative_to(root).as_posix(),
+        features=features_file.relative_to(root).as_posix(),
         photos=len(given.copy_groups),
         embedded=embedder.images_embedded,
         regulariser=scoring.supervision.regularise,
         mined_negatives=int(scoring.supervision.mined.sum()),
-        given_negatives=len(given.files) - len(given.copy_groups),
+        given_negatives=len(scoring.supervision.given_negatives),
+        examples=examples,
         flags={name: found for name, found in flags.items() if found},
-        notes=_notes(scoring, names),
+        notes=training_notes(scoring, names, settings, len(candidates.stored_images(db, Role.EXAMPLE)) - examples),
         history=history,
         plot=_plot(history, model.with_suffix(".png")),
     )
     classifier.save(model, settings, weights)
+    features.save(features_file)
     with db.atomic():
         run_id = record_run(db, Stage.TRAIN, settings, result, inputs)
-        scores.replace_scores(db, run_id, _scored(given.copy_groups, scoring, names))
-    for path in model.parent.iterdir():
+        scores.replace_scores(db, run_id, _scored(given.copy_groups, scoring, names, settings.unwanted))
+    for path in (*model.parent.iterdir(), *features_file.parent.iterdir()):
         if path.stem != model.stem and _OUR_FILE.fullmatch(path.name):
             path.unlink()
     if settings.finetune:
@@ -129,40 +138,22 @@ def _plot(history: list[Epoch], path: Path) -> Path | None:
 
 
 def _scored(
-    copy_groups: list[CopyGroup], scoring: Scoring, names: list[str]
+    copy_groups: list[CopyGroup], scoring: Scoring, names: list[str], phrases: tuple[str, ...]
 ) -> Iterator[tuple[CopyGroup, Score, str | None]]:
-    posterior, reasons = scoring.posterior, drop_reasons(scoring.inputs, scoring.posterior)
-    predictions = scoring.inputs.out_of_fold
+    posterior, predictions = scoring.posterior, scoring.inputs.out_of_fold
     assert predictions is not None
+    reasons = scoring.intent.reasons(drop_reasons(posterior))
     columns = zip(
-        np.where([copy_group.excluded in NO_CONTENT for copy_group in copy_groups], 0, posterior.scores).tolist(),
+        scoring.scores.tolist(),
         predictions.probabilities(scoring.inputs.labelled.labels).tolist(),
         reasons.tolist(),
-        [
-            names[other] if why == Reason.OTHER_CATEGORY else None
-            for other, why in zip(posterior.best_other, reasons, strict=True)
-        ],
+        np.where(reasons == Reason.OTHER_CATEGORY, np.array(names, object)[posterior.best_other], None),
         posterior.suggested_scores.tolist(),
         predictions.probabilities(posterior.best_other).tolist(),
+        np.array([*phrases, None], object)[scoring.intent.phrases()],
         strict=True,
     )
-    return (
-        (copy_group, Score(*values), None if copy_group.excluded else "negative" if mined else "example")
-        for copy_group, values, mined in zip(copy_groups, columns, scoring.supervision.mined, strict=True)
-    )
-
-
-def _notes(scoring: Scoring, names: list[str]) -> list[str]:
-    notes = []
-    if len(names) == 1:
-        notes.append("With one category, pictures cannot be judged against others, and class_score is always 1.")
-    if (zero_shot := scoring.inputs.zero_shot) is None:
-        return [*notes, "This backbone reads no text, so names and unwanted phrases were not used."]
-    wanting: dict[str, list[str]] = {}
-    for name, kinds in zip(names, zero_shot.wanted_reasons, strict=True):
-        for kind in kinds:
-            wanting.setdefault(kind, []).append(name)
-    for kind, held in wanting.items():
-        listed = ", ".join(held[:5]) + (f" and {len(held) - 5:,} more" if len(held) > 5 else "")
-        notes.append(f"'{kind}' describes most of {listed}, so it does not count against pictures there.")
-    return notes
+    for row, (group, values, mined) in enumerate(zip(copy_groups, columns, scoring.supervision.mined, strict=False)):
+        score = Score._make((*values, row))
+        used_as = None if group.excluded else "negative" if mined else "example"
+        yield group, score._replace(score=0.0) if group.excluded in NO_CONTENT else score, used_as

@@ -1,0 +1,120 @@
+"""Learning from answers: Bayesian probit regression on what the score got wrong, by expectation propagation."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, ndtr
+
+from ..blocks import as_float32, map_blocks
+from .features import AnswerFeatures
+
+SLIP = 0.02  # the chance that an answer is wrong
+PASSED_OVER = 2.0  # images taken to be right for each correction that no confirmation balances
+_STAND_INS = 64  # on each side of the cut
+_MOST_ANSWERS = 10_000
+_STEPS, _DAMPING = 12, 0.6
+
+
+class Answers(NamedTuple):
+    rows: np.ndarray
+    good: np.ndarray
+    weights: np.ndarray  # 1 for a single answer
+
+
+class Belief(NamedTuple):
+    """The Gaussian belief in some images' latent values. An image belongs if its value, plus noise, is positive."""
+
+    means: np.ndarray
+    variances: np.ndarray
+    features: np.ndarray
+    explained: np.ndarray  # the covariance of two images is that of their features, less that of these
+
+    @property
+    def z(self) -> np.ndarray:
+        return self.means / np.sqrt(1 + self.variances)
+
+
+class Learner:
+    """The scores, as the answers correct them. With no answers they are those of `train`."""
+
+    def __init__(self, features: AnswerFeatures, answers: Answers) -> None:
+        self.features = features
+        rows, good, weights = _with_passed_over(features.prior, _with_examples(answers, features.examples))
+        self.has_answers = bool(len(rows))
+        design = features.rows[rows].astype(np.float64)
+        # Answers say nothing outside the space that their own features span, which is small while they are few.
+        basis = np.linalg.qr(design.T)[0] if len(rows) < design.shape[1] else np.eye(design.shape[1])
+        mean, precision = _propagate(design @ basis, self._prior_means(rows, design), np.where(good, 1, -1), weights)
+        values, vectors = np.linalg.eigh(precision)
+        self._mean = (basis @ mean).astype(np.float32)
+        self._explaining = (basis @ vectors * np.sqrt((1 - 1 / values).clip(min=0))).astype(np.float32)
+
+    def belief(self, rows: np.ndarray | slice) -> Belief:
+        features = as_float32(self.features.rows[rows])
+        explained = features @ self._explaining
+        variances = (np.vecdot(features, features) - np.vecdot(explained, explained)).clip(min=0)
+        return Belief(self._prior_means(rows, features) + features @ self._mean, variances, features, explained)
+
+    def scores(self, rows: np.ndarray | None = None) -> np.ndarray:
+        """Return the probability that each of some images belongs, or each of all."""
+        count = len(self.features.prior if rows is None else rows)
+        parts = map_blocks(lambda block: self.belief(block if rows is None else rows[block]).z, count)
+        return expit(np.concatenate([np.empty(0), *parts]) / self.features.trust)
+
+    def _prior_means(self, rows: np.ndarray | slice, features: np.ndarray) -> np.ndarray:
+        return self.features.trust * self.features.prior[rows] * np.sqrt(1 + np.vecdot(features, features))
+
+
+def normal_density(z: np.ndarray) -> np.ndarray:
+    return np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+
+
+def _with_examples(answers: Answers, examples: np.ndarray) -> Answers:
+    joined = _joined(answers, Answers(examples, np.ones(len(examples), bool), np.ones(len(examples))))
+    # The heaviest, in an order that does not depend on when they were given.
+    shuffled = joined.rows.astype(np.int64) * 2654435761 % 2**32
+    kept = np.lexsort((shuffled, -joined.weights))[:_MOST_ANSWERS]
+    return Answers(*(part[kept] for part in joined))
+
+
+def _with_passed_over(prior: np.ndarray, answers: Answers) -> Answers:
+    """Add what the user implies by marking only mistakes: that the images passed over were judged rightly.
+
+    Without these, twenty drops and no keeps would say that everything is junk.
+    """
+    parts = [answers]
+    for side in (True, False):
+        is_here = (prior[answers.rows] >= 0) == side
+        excess = answers.weights[is_here] @ np.where(answers.good[is_here] == side, -1, 1)
+        excess -= np.sqrt(answers.weights[is_here].sum()) / 2  # fair answers come out uneven by chance
+        others = np.setdiff1d(np.flatnonzero((prior >= 0) == side), answers.rows, assume_unique=True)
+        if excess > 0 and len(others):
+            rows = others[:: len(others) // _STAND_INS + 1]
+            parts.append(Answers(rows, np.full(len(rows), side), np.full(len(rows), PASSED_OVER * excess / len(rows))))
+    return _joined(*parts)
+
+
+def _joined(*parts: Answers) -> Answers:
+    return Answers(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _propagate(
+    design: np.ndarray, offsets: np.ndarray, signs: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean and precision of the weights. Each answer is a Gaussian site, counted `weights` times."""
+    site_precisions, site_shifts, own = np.zeros(len(design)), np.zeros(len(design)), weights.clip(max=1)
+    for _ in range(_STEPS + 1):
+        precision = np.eye(design.shape[1]) + design.T * (weights * site_precisions) @ design
+        covariance = np.linalg.inv(precision)
+        mean = covariance @ (design.T @ (weights * site_shifts))
+        variances = np.vecdot(design @ covariance, design) + 1e-12
+        cavity_variances = 1 / (1 / variances - own * site_precisions)
+        cavity_means = cavity_variances * (design @ mean / variances - own * site_shifts)
+        spreads = np.sqrt(1 + cavity_variances)
+        z = signs * (cavity_means + offsets) / spreads
+        ratios = (1 - 2 * SLIP) * normal_density(z) / (SLIP + (1 - 2 * SLIP) * ndtr(z))
+        slopes, curvatures = signs * ratios / spreads, (ratios * (z + ratios) / spreads**2).clip(min=0)
+        rest = 1 - cavity_variances * curvatures
+        site_precisions += _DAMPING * (curvatures / rest - site_precisions)
+        site_shifts += _DAMPING * ((slopes + cavity_means * curvatures) / rest - site_shifts)
+    return mean, precision
