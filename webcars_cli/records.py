@@ -116,6 +116,7 @@ class Score(NamedTuple):
     suggested_score: float
     suggested_class_score: float
     phrase: str | None = None  # the user's unwanted phrase that describes it
+    kind: str | None = None  # the name of its cluster
     feature_row: int | None = None  # in the file that answers are learnt from
 
 

@@ -2,7 +2,7 @@
 
     python tests/benchmarks/cleaning.py DATA [--seeds 3] [--ablation] [--lists NAME...]
 
-Cells are MAP % / wrong verdicts %. The verdicts are read here only, after the product has ranked and cut.
+Cells are MAP % / wrong verdicts %. The verdicts are read only after the product has ranked and cut.
 """
 
 import contextlib
@@ -14,23 +14,28 @@ from unittest.mock import patch
 
 import numpy as np
 import peers
+from lists import LISTS, embeddings, left_out, read_truth
 from sklearn.metrics import average_precision_score
 from tools import parser, print_header, print_row
 
 import webcars_cli as webcars
 from webcars_cli.errors import NotReadyError
 from webcars_cli.progress import SILENT
+from webcars_cli.ranking import fitted
 from webcars_cli.ranking.signals import OutOfFold
-from webcars_cli.ranking.zero_shot import WANTED
-from webcars_cli.readers.judgements import read_judgements
+from webcars_cli.ranking.vocabulary import PLAIN
 from webcars_cli.settings import DEFAULT_BACKBONE, TrainSettings
-from webcars_cli.store.workspace import open_workspace
 from webcars_cli.training.embed import Embedder
 
-LISTS = (
-    *("web-classic-cars/list", "web-modern-cars/list", "web-vegetables/list", "cifar10n/worst"),
-    *(f"cars/{name}" for name in ("clean", "paper-20", "paper-40", "paper-60", "lookalike-40", "unnamed-40")),
-)
+
+def without(*signals):
+    """The shipped numbers, less these signals' weights. The others are not fitted again."""
+    rounds = [
+        {kind: {name: w for name, w in weights.items() if name not in signals} for kind, weights in kinds.items()}
+        for kinds in fitted.load().rounds
+    ]
+    numbers = replace(fitted.load(), rounds=rounds)
+    return patch.object(fitted, "load", lambda: numbers)
 
 
 def no_heads(scoring, *_):
@@ -38,21 +43,23 @@ def no_heads(scoring, *_):
     return OutOfFold(np.zeros((len(labelled.rows), labelled.n_classes), np.float32), None)
 
 
-# What each row takes away: settings to change, and a part to switch off where no setting does.
+# What each column takes away: settings to change, and a part to switch off where no setting does.
 ABLATIONS = {
     "Default": ({}, contextlib.nullcontext()),
-    "No grouping (AP+AT+R)": ({"method": "ap+at+r"}, contextlib.nullcontext()),
-    "No regulariser (RGT+AT)": ({"method": "rgt+at"}, contextlib.nullcontext()),
-    "Nor attention (RGT)": ({"method": "rgt"}, contextlib.nullcontext()),
-    "Nor grouping (AP)": ({"method": "ap"}, contextlib.nullcontext()),
-    "No head at all": ({}, patch("webcars_cli.training.scoring.cross_validate", no_heads)),
-    "Attention within each picture": ({"attention_over": "picture"}, contextlib.nullcontext()),
-    "No unwanted phrases": ({"builtin_unwanted": False}, contextlib.nullcontext()),
-    "No names or phrases": ({}, patch("webcars_cli.model.weights.TEXT_MODELS", ())),
+    "No grouping": ({"method": "ap+at+r"}, contextlib.nullcontext()),
+    "No regulariser": ({"method": "rgt+at"}, contextlib.nullcontext()),
+    "Plain AP": ({"method": "ap"}, contextlib.nullcontext()),
+    "No head": ({}, patch("webcars_cli.training.scoring.cross_validate", no_heads)),
+    "Attention by picture": ({"attention_over": "picture"}, contextlib.nullcontext()),
+    "No probe": ({}, without("probe")),
+    "No templates": ({}, without("templates")),
+    "No vocabulary": ({}, without("stand_out", "relative_stand_out", "junk_match", "margin", "weak_lead")),
+    "No phrases": ({"builtin_unwanted": False}, contextlib.nullcontext()),
+    "No text": ({}, patch("webcars_cli.model.weights.TEXT_MODELS", ())),
 }
 NOT_MINING = patch(
     "webcars_cli.training.negatives_and_marks.mine_negatives",
-    lambda _, posterior: np.zeros(len(posterior.scores), bool),
+    lambda scores, _: np.zeros(len(scores), bool),
 )
 
 
@@ -81,17 +88,9 @@ def run_product(workspace, listing, settings, seeds):
 
 def run_peers(workspace, listing, settings):
     """Keeping everything, cleanlab, and the name-only rule, on the product's own embeddings."""
-    embedder = Embedder(settings, SILENT)
-    with open_workspace(workspace) as opened:
-        rows = list(opened.db.query("select * from manifest where role = 'train' order by category, origin"))
-        pooled = np.float32(embedder.embed_images(opened.root, [(row["sha256"], row["path"]) for row in rows]).pooled)
-    names, labels = np.unique([row["category"] for row in rows], return_inverse=True)
-    truth = {
-        (judgement.category, judgement.origin): judgement.good
-        for judgement in read_judgements(listing)
-        if judgement.good is not None
-    }
-    verdicts = np.array([truth.get((row["category"], row["origin"]), np.nan) for row in rows], dtype=float)
+    embedder, truth = Embedder(settings, SILENT), read_truth(listing)
+    pooled, labels, verdicts = embeddings(workspace, truth, settings)
+    names = sorted({category for category, _ in truth})
 
     def measure(scores, belongs):
         sure = ~np.isnan(verdicts)
@@ -99,53 +98,41 @@ def run_peers(workspace, listing, settings):
         precisions = [average_precision_score(verdicts[m], scores[m]) for m in members if verdicts[m].std()]
         return Figures(fmean(precisions) if precisions else None, (belongs != verdicts)[sure].mean())
 
-    issues = peers.cleanlab_issues(pooled, labels)
-    figures = [
-        measure(np.zeros(len(rows)), np.ones(len(rows))),
-        measure(issues.label_score.to_numpy(), ~(issues.is_label_issue | issues.is_outlier_issue).to_numpy()),
-    ]
+    figures = [measure(np.zeros(len(labels)), np.ones(len(labels))), measure(*peers.cleanlab_verdicts(pooled, labels))]
     if not embedder.backbone.weights.reads_text:
         return [*figures, "-"]
-    logits = pooled @ embedder.embed_phrases([WANTED.format(name) for name in names]).T
-    return [*figures, measure(logits[np.arange(len(rows)), labels], logits.argmax(axis=1) == labels)]
+    logits = pooled @ embedder.embed_phrases([PLAIN.format(name) for name in names]).T
+    return [*figures, measure(logits[np.arange(len(labels)), labels], logits.argmax(axis=1) == labels)]
 
 
 def compare(data, workspaces, settings, seeds):
-    def verdicts(workspace):
-        with open_workspace(workspace) as opened:
-            return np.array(opened.db.execute("select belongs from verdicts order by candidate_id").fetchall())
-
     print_header(
-        *("List", "Keep all", "cleanlab", "Name only", "webcars", "In float32", "Same verdict %"),
-        *("Junk %, estimated / true", "Accuracy %"),
+        *("List", "Keep all", "cleanlab", "Name only", "webcars, left out of the fit", "As shipped"),
+        *("Junk %, guessed / true", "Accuracy %"),
     )
     for name, workspace in workspaces.items():
         listing, test_set = data / f"{name}.csv", (data / name).with_name("test.csv")
+        with left_out(name):
+            unseen, junk, _ = run_product(workspace, listing, settings, seeds)
         if test_set.exists():
             webcars.import_pictures(workspace, test_set, "test")
-        full, *_ = run_product(workspace, listing, replace(settings, precision="full"), seeds)
-        full_verdicts = verdicts(workspace)
-        ours, junk, accuracy = run_product(workspace, listing, settings, seeds)
-        same = f"{100 * np.mean(verdicts(workspace) == full_verdicts):.1f}"
+        shipped, _, accuracy = run_product(workspace, listing, settings, seeds)
         keep_all, *others = run_peers(workspace, listing, settings)
         junk_shares = f"{100 * junk:.1f} / {100 * keep_all.wrong:.1f}"
-        print_row(f"`{name}`", keep_all, *others, ours, full, same, junk_shares, accuracy)
+        print_row(f"`{name}`", keep_all, *others, unseen, shipped, junk_shares, accuracy)
 
 
 def ablate(data, workspaces, settings, seeds):
-    def print_figures(title, changes, switch):
+    def wrong(name, changes, switch):
         with switch:
-            runs = [
-                run_product(w, data / f"{n}.csv", replace(settings, **changes), seeds) for n, w in workspaces.items()
-            ]
-        print_row(title, *(figures for figures, *_ in runs))
+            figures, *_ = run_product(workspaces[name], data / f"{name}.csv", replace(settings, **changes), seeds)
+        return f"{100 * figures.wrong:.1f}"
 
-    print_header("", *(f"`{name}`" for name in workspaces))
-    for title, (changes, switch) in ABLATIONS.items():
-        print_figures(title, changes, switch)
-    for workspace in workspaces.values():
+    print_header("Wrong verdicts, %", *ABLATIONS, "ImageNet negatives")
+    for name, workspace in workspaces.items():
+        cells = [wrong(name, *ablation) for ablation in ABLATIONS.values()]
         webcars.import_pictures(workspace, data / "negatives", "negative")
-    print_figures("ImageNet negatives instead of mined ones", {}, NOT_MINING)
+        print_row(f"`{name}`", *cells, wrong(name, {}, NOT_MINING))
 
 
 def main():

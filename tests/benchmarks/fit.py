@@ -16,7 +16,7 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
-from lists import LIMITS, LISTS, data_set, read_truth
+from lists import HELD_OUT, LIMITS, LISTS, data_set, read_truth
 from loky import ProcessPoolExecutor
 from scipy.optimize import minimize
 from tools import parser, print_header, print_row
@@ -269,7 +269,7 @@ def main():
         (numbers, wrong), *folds = pool.map(partial(fit_without, crawls), [None, *sets])
     Path(fitted.__file__).with_suffix(".json").write_text(json.dumps(numbers, indent=1) + "\n")
     lines = [f'"{name}": {json.dumps(found)}' for name, (found, _) in zip(sets, folds, strict=True)]
-    Path(__file__).with_name("held_out.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    HELD_OUT.write_text("{\n" + ",\n".join(lines) + "\n}\n")
     held_out = {name: f"{100 * share:.2f}" for _, shares in folds for name, share in shares.items()}
     print_header("Wrong verdicts, %", "Left out of the fit", "In the fit")
     for name, share in wrong.items():

@@ -1,7 +1,18 @@
 """The lists with verdicts, and the limits that the default has to keep on them."""
 
-from webcars_cli.readers.judgements import read_judgements
+import json
+from pathlib import Path
+from unittest.mock import patch
 
+import numpy as np
+
+from webcars_cli.progress import SILENT
+from webcars_cli.ranking import fitted
+from webcars_cli.readers.judgements import read_judgements
+from webcars_cli.store.workspace import open_workspace
+from webcars_cli.training.embed import Embedder
+
+HELD_OUT = Path(__file__).with_name("held_out.json")
 SUBJECTS = tuple(
     f"{name}/list" for name in ("web-sports", "web-pokemon", "web-mushrooms", "web-oak-leaves", "flickr-dishes")
 )
@@ -21,3 +32,18 @@ def data_set(name):
 def read_truth(listing):
     """True for good, False for bad and None for unsure, by (category, origin)."""
     return {(judgement.category, judgement.origin): judgement.good for judgement in read_judgements(listing)}
+
+
+def left_out(name):
+    """Within this, the product uses the numbers that were fitted without the list's data set."""
+    numbers = fitted.Fitted.from_json(json.loads(HELD_OUT.read_text())[data_set(name)])
+    return patch.object(fitted, "load", lambda: numbers)
+
+
+def embeddings(workspace, truth, settings):
+    """For the peers: the product's own embedding of each picture, its label, and its verdict or NaN."""
+    with open_workspace(workspace) as opened:
+        rows = list(opened.db.query("select * from manifest where role = 'train' order by category, origin"))
+        features = Embedder(settings, SILENT).embed_images(opened.root, [(row["sha256"], row["path"]) for row in rows])
+    labels = np.unique([row["category"] for row in rows], return_inverse=True)[1]
+    return np.float32(features.pooled), labels, np.array([truth[row["category"], row["origin"]] for row in rows], float)

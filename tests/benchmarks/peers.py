@@ -24,6 +24,41 @@ def cleanlab_issues(embeddings, labels):
     return lab.get_issues()
 
 
+def cleanlab_verdicts(embeddings, labels):
+    """Its label scores, and which pictures it keeps."""
+    issues = cleanlab_issues(embeddings, labels)
+    return issues.label_score.to_numpy(), ~(issues.is_label_issue | issues.is_outlier_issue).to_numpy()
+
+
+def wrong_after(belongs, verdicts, asked):
+    """The per cent of wrong verdicts, once those asked about are put right. An unsure verdict is NaN."""
+    wrong = belongs != verdicts
+    wrong[asked] = False
+    return 100 * wrong[~np.isnan(verdicts)].mean()
+
+
+def cleanlab_with_answers(embeddings, labels, verdicts, counts):
+    """Its user checks the lowest label scores, as its docs advise. It learns nothing from that."""
+    scores, belongs = cleanlab_verdicts(embeddings, labels)
+    return [wrong_after(belongs, verdicts, np.argsort(scores)[:count]) for count in counts]
+
+
+def uncertainty_sampling(embeddings, labels, verdicts, counts, batch, seed):
+    """Logistic regression on each embedding less its category's mean. It asks at random until it has both verdicts."""
+    means = np.stack([embeddings[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
+    features = (embeddings - means[labels]) / (embeddings - means[labels]).std() / embeddings.shape[1] ** 0.5
+    doubts, belongs = np.random.default_rng(seed).random(len(labels)), np.ones(len(labels))
+    asked, found = np.arange(0), []
+    while len(asked) < counts[-1]:
+        doubts[asked] = np.inf
+        asked = np.r_[asked, np.argsort(doubts)[:batch]]
+        if len(set(verdicts[sure := asked[~np.isnan(verdicts[asked])]])) == 2:
+            odds = LogisticRegression(C=10).fit(features[sure], verdicts[sure]).decision_function(features)
+            doubts, belongs = np.abs(odds), odds > 0
+        found += [wrong_after(belongs, verdicts, asked)] * (len(asked) in counts)
+    return found
+
+
 def chain(weights, folder, out, dtype):
     """imagededup, a plain transformers loop, cleanlab, and a copy of what is left."""
     from imagededup.methods import PHash

@@ -24,7 +24,7 @@ import webcars_cli as api
 from webcars_cli.model.backbone import GRID_CHANNELS, GRID_SIDE
 from webcars_cli.parallel import map_on_all_cores
 from webcars_cli.progress import SILENT
-from webcars_cli.ranking.zero_shot import BUILT_IN, WANTED
+from webcars_cli.ranking.vocabulary import PLAIN, TEMPLATES
 from webcars_cli.store.workspace import open_workspace
 from webcars_cli.training.embed import Embedder, phrase_key
 from webcars_cli.training.feature_cache import FeatureCache
@@ -85,36 +85,70 @@ def make_up_the_rest(workspace):
         cache.add(
             keys, np.c_[(pooled / np.linalg.norm(pooled, axis=1, keepdims=True)).astype(np.float16), grids[drawn]]
         )
-    phrases = [phrase.format(f"c{label}") for label in range(CATEGORIES) for phrase in (WANTED, *BUILT_IN)]
+    phrases = [phrase.format(f"c{label}") for label in range(CATEGORIES) for phrase in (PLAIN, *TEMPLATES)]
     vectors = (
-        np.repeat(centres[:CATEGORIES], 1 + len(BUILT_IN), axis=0)
-        * np.tile([1] + [0.7] * len(BUILT_IN), CATEGORIES)[:, None]
+        np.repeat(centres[:CATEGORIES], 1 + len(TEMPLATES), axis=0)
+        * np.tile([1] + [0.7] * len(TEMPLATES), CATEGORIES)[:, None]
     )
+    vectors *= 25 / np.linalg.norm(centres[0])  # logits of the size that real names get
     FeatureCache(backbone.text_cache_key).add(list(map(phrase_key, phrases)), vectors.astype(np.float32))
 
 
 def time_pages(workspace, report):
-    def first_pictures(url):
+    def waited(act, until, title):
         started = time.perf_counter()
-        page.goto(url, wait_until="commit")
-        page.wait_for_function(
-            "[...document.querySelectorAll('figure img')].slice(0, 6).filter(i => i.naturalWidth).length == 6"
-        )
-        return f"{time.perf_counter() - started:.2f} s"
+        act()
+        page.wait_for_function(until)
+        waits.setdefault(title, []).append(time.perf_counter() - started)
 
+    def open_at(url, title, until=None):
+        waited(partial(page.goto, url, wait_until="commit"), until or drawn, title)
+
+    def press(key, title, until):
+        page.evaluate("document.querySelector('#news').textContent = ''")
+        waited(partial(page.keyboard.press, key), until, title)
+
+    drawn = "[...document.querySelectorAll('figure img')].slice(0, 6).filter(i => i.naturalWidth).length == 6"
+    asking = (
+        "document.querySelector('#questions img')?.naturalWidth && !document.querySelector('[aria-busy]#questions')"
+    )
+    saved, waits = "document.querySelector('#news').textContent.startsWith('Saved')", {}
     with chromium() as browser:
         page = browser.new_page(bypass_csp=True)
-        print(f"First pictures: report {first_pictures(report.as_uri())}", end="")
-        for audit in (True, False):
-            with api.review(workspace, audit=audit, port=0) as served:
-                print(f", {'audit' if audit else 'review'} {first_pictures(served.url)}", end="")
-                waits = []
-                for _ in range(30):
-                    with page.expect_request_finished(lambda request: "/api/marks" in request.url) as sent:
-                        page.keyboard.press("d")
-                    waits.append(sent.value.timing["responseEnd"])
-                print(f" (a mark: median {median(waits):.0f} ms, longest {max(waits):.0f} ms)", end="")
-    print(flush=True)
+        open_at(report.as_uri(), "The report's table", "document.querySelector('tfoot')")
+        with api.review(workspace, audit=True, port=0) as served:
+            open_at(served.url, "The audit's first pictures")
+        with api.review(workspace, port=0) as served:
+            open_at(served.url, "The first question", asking)
+            for answer in "kddkdkkdkddkkdkdkddk":
+                page.wait_for_timeout(500)  # as a quick person would
+                press(answer, "An answer, until the next question", f"{saved} && {asking}")
+            for view in ("all", "kept", "dropped"):
+                open_at(f"{served.url}?view={view}", "A list's first pictures")
+            for name, place in (("Reason", 1), ("Score", 1), ("Category", 5), ("Category", 0), ("Score", 0)):
+                page.wait_for_timeout(1500)
+                waited(
+                    partial(page.get_by_label(name, exact=True).select_option, index=place),
+                    "document.querySelector('#found').textContent && !document.querySelector('#cards[aria-busy]')",
+                    "A filter",
+                )
+            open_at(f"{served.url}?view=all", "A list's first pictures")
+            for _ in range(3):
+                page.wait_for_timeout(1500)
+                press("l", "More like this", drawn)
+            for number, words in enumerate(("a toy", "seen from the side", "clip art", "at night")):
+                page.get_by_role("searchbox", name="Find by words").fill(words)
+                press("Enter", "A search" if number else "The first search, with the model's loading", drawn)
+                page.wait_for_timeout(1500)
+            ids = [row["candidate_id"] for row in query(workspace, "select * from verdicts where belongs limit 5000")]
+            page.evaluate("ids => import('/static/place.js').then(m => m.go({view: 'picked'}, {ids}))", ids)
+            page.wait_for_function(drawn)
+            page.keyboard.press("a")
+            press("d", f"{len(ids):,} marked at once", saved)
+            press("u", "Their undo", "document.querySelector('#news').textContent.startsWith('Undone')")
+    print_header("In the browser, s", "Median", "Longest")
+    for title, seconds in waits.items():
+        print_row(title, f"{median(seconds):.2f}", f"{max(seconds):.2f}")
 
 
 def measure(work, count, has_files):
@@ -155,6 +189,12 @@ def measure(work, count, has_files):
             row("run", "run", folder, title="`run`, with nothing left to do")
             row("report_html", "report", "html")
             time_pages(workspace, workspace / "report" / "index.html")
+        judged = query(workspace, "select category, origin, score > 0.6 from manifest order by sha256 limit 2001")
+        for title, rows in (("2,000 marks", judged[1:]), ("one more", judged[:1])):
+            marks = write_table(work / "marks.csv", "category,origin,verdict", (marked.values() for marked in rows))
+            row("import_marks", "review", "--import", marks, title=f"`review --import`, {title}")
+        row("next_questions", "review", "--next", "1", title="`review --next 1`, with those marks")
+        row("rerank", "rerank", title="`rerank`, with those marks")
 
 
 def main():

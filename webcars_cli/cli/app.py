@@ -15,6 +15,7 @@ from ..settings import CrawlSettings, ExperimentSettings, ExportSettings, Rerank
 from . import flags_in_force, summaries
 from . import options as opt
 from .binding import with_flags
+from .grouped_help import GroupedHelp
 from .session import DemoSession, Session
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -86,7 +87,7 @@ def dedupe(
     session.finish(session.call(api.dedupe, against or (), forget=forget or ()), summaries.dedupe)
 
 
-@app.command()
+@app.command(cls=GroupedHelp)
 @flags
 def train(typed: opt.TrainFlags, session: Session, reset: opt.Reset = False) -> None:
     """Fit the noise-robust model, and score every picture. Flags are remembered."""
@@ -160,7 +161,7 @@ def report_html(
     session.show(session.call(api.report_html, out, truth, device=device), summaries.html)
 
 
-@report.command("experiments")
+@report.command("experiments", cls=GroupedHelp)
 @flags
 def report_experiments(design: ExperimentSettings, typed: opt.TrainFlags, session: Session) -> None:
     """Run the paper's experiments: six variants and several group sizes, with planted or real noise."""
@@ -193,9 +194,11 @@ def review(
     elif export:
         session.show(api.export_marks(session.workspace, export), summaries.marks)
     else:
-        with api.review(session.workspace, audit=audit, port=port) as page:
+        with session.call(api.review, audit=audit, port=port) as page:
             session.show(page, summaries.review)
             session.wait_at(page.url, browser)
+        if not session.as_json:
+            session.finish(api.status(session.workspace), summaries.reviewed)
 
 
 @app.command()
@@ -217,7 +220,7 @@ def status(session: Session) -> None:
     session.finish(api.status(session.workspace), summaries.status, settings_of=REMEMBERING)
 
 
-@app.command()
+@app.command(cls=GroupedHelp)
 @flags
 def run(
     inputs: Annotated[

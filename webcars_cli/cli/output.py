@@ -1,5 +1,6 @@
 """Printing. Names and messages come from users and the web, so they are never read as markup or escapes."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from datetime import timedelta
@@ -20,6 +21,13 @@ _UNWRAPPED = 400  # columns, for a pipe or a file
 
 def say(message: str, *, style: str = "", to: Console = results) -> None:
     to.print(_plain(message, style), soft_wrap=True)
+
+
+def explain(message: str, *, style: str = "") -> None:
+    """Print prose, which unlike a path or a command may be broken between its words."""
+    width = results.width if results.is_terminal else _UNWRAPPED
+    for line in textwrap.wrap(message, width, break_long_words=False, break_on_hyphens=False):
+        say(line, style=style)
 
 
 def show_table(

@@ -16,7 +16,7 @@ from ..errors import MissingContactError
 from ..settings import Flags, WebSettings
 from .bars import terminal_progress
 from .flags_in_force import as_typed, quoted
-from .output import errors, say, show_json
+from .output import errors, explain, say, show_json
 
 R = TypeVar("R")
 
@@ -105,8 +105,8 @@ class Session:
             for name in filter(settings.get, settings):
                 say(f"In force for {name}: {as_typed(settings[name])}")
             if advice:
-                otherwise = f"To go on without: {command}" if command else "Nothing else is left to run."
-                say(f"Answer {questions_left} questions, in about a minute, and it learns what you want. {otherwise}")
+                explain(f"It learns what you want from a minute of your answers: {questions_left} to go.")
+                say(f"To go on without them: {command}" if command else "Nothing else is left to run.")
             say(f"Next: {advice or command}" if advice or command else "Nothing is left to run.", style="bold")
 
 

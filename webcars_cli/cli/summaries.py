@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from ..flags import Flag, need, neediest_first
 from ..reasons import Reason
-from .output import say, show_plan, show_table
+from .output import explain, say, show_plan, show_table
 
 if TYPE_CHECKING:
     from ..collect.result import CollectResult
     from ..curate.marks_file import MarksFile
     from ..curate.questions import Questions
-    from ..curate.rerank import RerankResult
+    from ..curate.rerank import CategoryCut, RerankResult
     from ..curate.review import ReviewPage
     from ..duplicates.dedupe import DedupeResult
     from ..export.export_clean import ExportResult
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from ..training.predict import Predictions
     from ..training.train import TrainResult
 
+_FEW_CATEGORIES, _MOST_CATEGORIES = 6, 15
 _RANKINGS = {"score": "Score", "class_score": "Class score", "search_order": "Search order"}
 
 
@@ -87,31 +89,45 @@ def train(result: TrainResult) -> None:
         show_table(("Epoch", "Loss", "Training groups right"), rows, numeric=range(3))
         say(f"Plotted in {result.plot}")
     for note in result.notes:
-        say(note, style="yellow")
+        explain(note, style="yellow")
 
 
 def rerank(result: RerankResult, exported: ExportResult | None = None) -> None:
-    rows = [
-        (row.category, row.pictures, row.kept, _percent(row.junk_share, 0), _listed(row.dropped), "; ".join(row.flags))
-        for row in result.categories
-    ]
-    junk = "Junk (guess)" if result.wrong_left is None else "Junk (est.)"
-    show_table(("Category", "Pictures", "Kept", junk, "Dropped", "Look at"), rows, numeric=(1, 2, 3))
+    _category_cuts(result.categories, "Junk (guess)" if result.wrong_left is None else "Junk (est.)")
     dropped = f" Dropped: {_listed(result.dropped)}." if result.dropped else ""
     moved = f" Moved {result.moved:,} to another category." if result.moved else ""
-    say(f"Kept {result.kept:,} of {_count(result.pictures, 'picture')}.{dropped}{moved}")
+    explain(f"Kept {result.kept:,} of {_count(result.pictures, 'picture')}.{dropped}{moved}")
     for phrase, count in result.unwanted.items():
-        say(f'Unwanted "{phrase}": {count:,} dropped.')
+        explain(f'Unwanted "{phrase}": {count:,} dropped.')
     if result.wrong_left is None:
-        say(f"Share of junk: {result.junk_share:.0%}, at a guess. It may be far out, since no answer has checked it.")
+        explain(f"Share of junk: {result.junk_share:.0%}, at a guess. Until you have answered, it may be far out.")
     else:
-        say(
+        explain(
             f"After {_count(result.answers, 'answer')}, the share of junk is about {result.junk_share:.0%}, "
             f"and about {_count(result.wrong_left, 'verdict')} may still be wrong."
         )
     _references(result.references)
     if exported:
         export(exported)
+
+
+def _category_cuts(cuts: list[CategoryCut], junk_title: str) -> None:
+    """Show the categories that need attention, or all if they are few, and one row for the rest."""
+    cuts = sorted(cuts, key=lambda cut: neediest_first(cut.flags, cut.junk_share))
+    needy = sum(need(cut.flags) > 0 for cut in cuts)
+    count = len(cuts) if len(cuts) <= _FEW_CATEGORIES else min(needy, _MOST_CATEGORIES)
+    rows = [(c.category, c.pictures, c.kept, _percent(c.junk_share, 0), _worst(c.flags)) for c in cuts[:count]]
+    if rest := cuts[count:]:
+        pictures = sum(cut.pictures for cut in rest)
+        junk = sum(cut.pictures * (cut.junk_share or 0) for cut in rest) / pictures if pictures else None
+        title, flagged = f"{len(rest):,} more" if count else f"All {len(rest):,}", max(needy - count, 0)
+        note = f"{flagged:,} flagged: see the report" if flagged else "nothing"
+        rows.append((title, pictures, sum(cut.kept for cut in rest), _percent(junk, 0), note))
+    show_table(("Category", "Pictures", "Kept", junk_title, "Look at"), rows, numeric=(1, 2, 3))
+
+
+def _worst(flags: list[str]) -> str:
+    return min(flags, key=lambda text: list(Flag).index(Flag.of(text)), default="")
 
 
 def export(result: ExportResult) -> None:
@@ -132,7 +148,11 @@ def html(result: HtmlReport) -> None:
 
 def review(result: ReviewPage) -> None:
     say(f"{'Audit' if result.audit else 'Review'} at {result.url}", style="bold")
-    say(f"Each mark is saved at once. Stop with Ctrl-C, then run: webcars {'report map' if result.audit else 'train'}")
+    say("Each mark is saved at once. Stop with Ctrl-C.")
+
+
+def reviewed(result: Status) -> None:
+    say(f"The manifest keeps {_count(result.fates.get('kept', 0), 'picture')}.")
 
 
 def questions(result: Questions) -> None:
@@ -252,7 +272,7 @@ def _references(references: list[Reference]) -> None:
         state = "" if reference.complete else " so far; run `webcars dedupe` to finish"
         say(f"Reference: {reference.path} ({_count(reference.pictures, 'picture')}{state}).")
     if not references:
-        say("ImageNet was not checked. To check it: webcars dedupe --against /path/to/imagenet", style="yellow")
+        say("ImageNet was not checked. To check it: webcars dedupe --against /path/imagenet", style="yellow")
 
 
 def _count(number: int, noun: str) -> str:

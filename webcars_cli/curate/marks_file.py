@@ -24,7 +24,7 @@ from ..writers.output_folder import changes_in, output_token
 from .rerank import last_cut, recut
 from .teaching import learn, load_features
 
-COLUMNS = ("category", "origin", "verdict", "moved_to", "purpose", "sha256", "made_at")
+COLUMNS = ("category", "origin", "verdict", "moved_to", "purpose", "sha256", "made_at", "weight")
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class MarksFile:
 def export_marks(workspace: Location, file: Location) -> MarksFile:
     """Write the latest review and audit mark on each image. Only an earlier file of marks is replaced."""
     file = Path(file).expanduser()
-    if file.exists() and file.stat().st_size and not file.read_bytes().startswith(",".join(COLUMNS).encode()):
+    if file.exists() and file.stat().st_size and not file.read_bytes().startswith(",".join(COLUMNS[:6]).encode()):
         raise InputError(f"{file} exists and is not a file of marks. Nothing was touched. Give another name.")
     with open_workspace(workspace, write=False) as opened:
         rows = list(marks.mark_rows(opened.db))
@@ -75,7 +75,8 @@ def _from_table(db: Database, file: Path, audit: bool) -> tuple[list[NewMark], i
         if moved_to and moved_to not in names:
             raise InputError(f"{file} moves a picture to '{moved_to}', which is not a category here.")
         purpose = judgement.purpose or (Purpose.AUDIT if audit else Purpose.REVIEW)
-        found.append(NewMark(purpose, image.category, image.sha256, judgement.good, moved_to, judgement.made_at))
+        rest = moved_to, judgement.made_at, judgement.weight
+        found.append(NewMark(purpose, image.category, image.sha256, judgement.good, *rest))
     return found, len(judgements) - len(found)
 
 

@@ -1,7 +1,7 @@
 """Ranking and cutting each category into the manifest."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
@@ -12,6 +12,7 @@ from sqlite_utils import Database
 from ..choices import Purpose, Stage
 from ..duplicates import dedupe_if_stale
 from ..errors import NotReadyError
+from ..flags import Flag
 from ..parallel import one_blas_thread
 from ..progress import SILENT, Progress
 from ..ranking.active.learner import Learner
@@ -27,7 +28,7 @@ from ..store.references import Reference, list_references
 from ..store.runs import last_run, record_run, require_training
 from ..store.workspace import Location, Workspace, open_workspace
 from .cut import decide
-from .teaching import NEEDS_TRAINING, learn, load_features, taught
+from .teaching import ENOUGH_ANSWERS, NEEDS_TRAINING, expected_wrong, learn, load_features, taught
 
 R = TypeVar("R")
 
@@ -50,9 +51,9 @@ class RerankResult:
     pictures: int
     kept: int
     moved: int
-    junk_share: float  # a guess, until there are answers
+    junk_share: float  # a guess, while `wrong_left` is None
     answers: int
-    wrong_left: int | None  # how many verdicts are probably still wrong, once there are answers
+    wrong_left: int | None  # how many verdicts are probably still wrong, once there are enough answers
     dropped: dict[str, int]
     unwanted: dict[str, int]  # the drops of each of the user's phrases
     categories: list[CategoryCut]
@@ -76,10 +77,13 @@ def last_cut(db: Database) -> RerankSettings:
     return RerankSettings(**cut.settings if cut else {})
 
 
-def recut(db: Database, copy_groups: Collection[str], settings: RerankSettings, learner: Learner | None) -> None:
+def recut(
+    db: Database, copy_groups: Collection[str], settings: RerankSettings, learner: Learner | None
+) -> list[Verdict]:
     """Bring some copy groups' verdicts into line with the marks. The rest, and ranks, wait for the next rerank."""
     entries = taught(verdicts.entries(db, copy_groups), learner, settings.threshold)
-    verdicts.amend_verdicts(db, decide(entries, replace(settings, top=None)), settings.top)
+    verdicts.amend_verdicts(db, decided := decide(entries, replace(settings, top=None)), settings.top)
+    return decided
 
 
 def is_current(workspace: Workspace) -> bool:
@@ -129,6 +133,8 @@ def _rerank(workspace: Workspace, settings: RerankSettings, progress: Progress) 
     if answers and not features:
         progress.warn(NEEDS_TRAINING)
     learner = learn(db, features) if features else None
+    can_tell = learner and answers >= ENOUGH_ANSWERS
+    wrong_left = expected_wrong(db, learner, learner.scores(), settings.threshold) if learner and can_tell else None
     decided = decide(taught(entries, learner, settings.threshold), settings)
 
     by_category: dict[str, list[Verdict]] = defaultdict(list)
@@ -147,7 +153,7 @@ def _rerank(workspace: Workspace, settings: RerankSettings, progress: Progress) 
         moved=sum(map(is_moved, decided)),
         junk_share=fmean(1.0 if is_moved(verdict) else _chance_of_junk(verdict) for verdict in decided),
         answers=answers,
-        wrong_left=_expected_wrong(decided) if answers and learner else None,
+        wrong_left=wrong_left,
         dropped=dropped,
         unwanted={phrase: by_phrase[phrase] for phrase in trained.settings["unwanted"]} if features else {},
         categories=[
@@ -169,26 +175,21 @@ def _chance_of_junk(verdict: Verdict) -> float:
     return float(not verdict.belongs) if verdict.by_user else 1 - verdict.entry.scored.score
 
 
-def _expected_wrong(decided: Sequence[Verdict]) -> int:
-    chances = ((_chance_of_junk(verdict), verdict.belongs) for verdict in decided if verdict.duplicate_of is None)
-    return round(sum(junk if belongs else 1 - junk for junk, belongs in chances))
-
-
 def _reasons(decided: list[Verdict]) -> dict[str, int]:
     return dict(Counter(verdict.reason.value for verdict in decided if verdict.reason).most_common())
 
 
 def _summarise(category: str, decided: list[Verdict], warnings: list[str]) -> CategoryCut:
     if not decided:
-        return CategoryCut(category, 0, 0, None, {}, ["no pictures"])
+        return CategoryCut(category, 0, 0, None, {}, [Flag.NO_PICTURES.value])
     dropped = _reasons(decided)
     kept = len(decided) - sum(dropped.values())
     junk_share = fmean(map(_chance_of_junk, decided))
     flags = list(warnings)
     if len({verdict.entry.copy_group for verdict in decided}) < TOO_SMALL:
-        flags.append("too small to judge")
+        flags.append(Flag.TOO_SMALL.value)
     if junk_share > 0.5:
-        flags.append("mostly junk")
+        flags.append(Flag.MOSTLY_JUNK.value)
     if not kept:
-        flags.append("nothing kept")
+        flags.append(Flag.NOTHING_KEPT.value)
     return CategoryCut(category, len(decided), kept, junk_share, dropped, flags)

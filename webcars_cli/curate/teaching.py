@@ -13,6 +13,7 @@ from ..store import marks
 from ..store.runs import require_training
 from ..store.workspace import Workspace
 
+ENOUGH_ANSWERS = 10  # with fewer, the estimates are called a guess
 NEEDS_TRAINING = "This model cannot learn from answers. Run `webcars train` once."
 
 
@@ -43,3 +44,10 @@ def taught(entries: Sequence[Entry], learner: Learner | None, threshold: float) 
         )
 
     return list(map(rescored, entries, scores))
+
+
+def expected_wrong(db: Database, learner: Learner, scores: np.ndarray, threshold: float) -> int:
+    """Return how many of the verdicts that are not the user's own are probably wrong."""
+    chances = np.where(scores >= threshold, 1 - scores, scores)
+    chances[[*learner.features.examples, *(row for row, _, _ in marks.answers(db))]] = 0
+    return round(chances.sum())

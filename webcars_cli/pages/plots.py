@@ -36,25 +36,25 @@ def training_curves(history: Sequence[Epoch]) -> bytes:
     return _png(figure)
 
 
-def score_histogram(scores: np.ndarray, belongs: np.ndarray, threshold: float) -> bytes:
+def score_histogram(scores: np.ndarray, kept: np.ndarray, threshold: float) -> bytes:
     figure, (axes,) = _figure(("Score", "Pictures"))
     bins = np.linspace(0, 1, 41).tolist()
-    parts = [scores[belongs], scores[~belongs]]
-    axes.hist(parts, bins, stacked=True, log=True, color=[KEPT, DROPPED], label=["belongs", "does not"])
-    axes.axvline(threshold, color="black", linestyle="--", linewidth=1, label="the cut")
+    parts = [scores[kept], scores[~kept]]
+    axes.hist(parts, bins, stacked=True, log=True, color=[KEPT, DROPPED], label=["kept", "not kept"])
+    axes.axvline(threshold, color="black", linestyle="--", linewidth=1, label="threshold")
     axes.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
     return _png(figure)
 
 
-def precision_and_recall(scores: np.ndarray, good: np.ndarray, threshold: float) -> bytes:
+def precision_and_recall(scores: np.ndarray, good: np.ndarray, kept: np.ndarray) -> bytes:
     """Plot both against the threshold. `good` is each image's verdict, or its probability of being good."""
     figure, (axes,) = _figure(("Recall", "Precision"))
     order = np.argsort(-scores)
     found = np.cumsum(good[order])
     recall, precision = found / max(found[-1], 1e-9), found / np.arange(1, len(found) + 1)
     axes.plot(recall, precision, color=KEPT)
-    cut = max(int((scores >= threshold).sum()) - 1, 0)
-    axes.plot(recall[cut], precision[cut], "o", color="black", label="the cut")
+    point = good[kept].sum() / max(found[-1], 1e-9), good[kept].sum() / max(kept.sum(), 1)
+    axes.plot(*point, "o", color="black", label="what is kept")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     axes.legend(frameon=False, loc="lower left")

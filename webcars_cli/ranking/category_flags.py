@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..flags import Flag
 from .class_odds import sample_rows
 from .posterior import Posterior
 
@@ -26,20 +27,18 @@ def category_flags(posterior: Posterior, names: list[str]) -> list[list[str]]:
     spreads = source.class_medians(source.distances)
     name_fits = source.class_medians(inputs.zero_shot.own_name) if inputs.zero_shot else np.zeros(len(names))
     is_misfiled = posterior.suggested_scores > 0.5
-    found = [
-        [f"mostly {', '.join(kinds)}, so those count as wanted"] if kinds else [] for kinds in wanted_reasons(posterior)
-    ]
+    found = [[Flag.JUNK_IS_WANTED.format(", ".join(kinds))] if kinds else [] for kinds in wanted_reasons(posterior)]
     for label, (notes, rows) in enumerate(zip(found, labelled.members, strict=True)):
         if len(rows) == 1:
             continue
         if is_misfiled[rows].mean() > 0.5:
             homes = np.bincount(posterior.best_other[rows[is_misfiled[rows]]])
             commonest = [names[home] for home in np.argsort(-homes, kind="stable")[:2] if 4 * homes[home] > homes.sum()]
-            notes.append(f"most of it looks like {' or '.join(commonest) or 'other categories'}")
+            notes.append(Flag.MISFILED.format(" or ".join(commonest) or "other categories"))
         elif name_fits[label] < np.median(name_fits) - UNLIKE_NAME:
-            notes.append("its pictures do not match its name")
+            notes.append(Flag.UNLIKE_NAME.value)
         elif spreads[label] - np.median(spreads) > np.log(SCATTERED):
-            notes.append("its pictures have little in common")
+            notes.append(Flag.SCATTERED.value)
         elif nearness[label].max() > ALIKE * own[label] > 0:
-            notes.append(f"hard to tell from {names[nearness[label].argmax()]}")
+            notes.append(Flag.ALIKE.format(names[nearness[label].argmax()]))
     return found

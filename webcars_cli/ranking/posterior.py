@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from ..reasons import Reason
-from .blocks import take_per_row
 from .fitted import RoundWeights
 from .mixture import BELONGS, OTHER_CLASS, RELATED, UNRELATED, estimate_priors, log_odds, probabilities
 from .signals import SignalInputs, SignalSource, initial_scores
@@ -78,16 +77,27 @@ def fit_mixture(
     return last
 
 
-def drop_reasons(posterior: Posterior) -> np.ndarray:
+def describing_phrases(posterior: Posterior) -> np.ndarray:
+    """Return the place in the vocabulary of the phrase that describes each image, or -1 if none clearly does."""
+    inputs = posterior.inputs
+    if inputs.junk is None:
+        return np.full(len(inputs.pooled), -1)
+    logits = inputs.junk.logits
+    departures = posterior.source.departures(logits, inputs.labelled.labels)
+    least = np.maximum(logits.max(axis=1, keepdims=True) - NEAR_BEST, LEAST_LOGIT)
+    fits = np.where((logits > least) & (departures > LEAST_DEPARTURE), logits + departures, -np.inf)
+    return np.where(np.isfinite(fits.max(axis=1)), fits.argmax(axis=1), -1)
+
+
+def drop_reasons(posterior: Posterior, described: np.ndarray) -> np.ndarray:
     """Return the likeliest `Reason` for which each image does not belong."""
-    inputs, kind = posterior.inputs, posterior.responsibilities[:, 1:].argmax(axis=1) + 1
-    is_far = (kind == UNRELATED) | (posterior.source.signals.name_gap > FAR_FROM_NAME)
-    reasons = np.where(is_far, Reason.UNRELATED, Reason.ATYPICAL)
-    if inputs.junk:
-        logits = inputs.junk.logits
-        departures = posterior.source.departures(logits, inputs.labelled.labels)
-        least = np.maximum(logits.max(axis=1, keepdims=True) - NEAR_BEST, LEAST_LOGIT)
-        fits = np.where((logits > least) & (departures > LEAST_DEPARTURE), logits + departures, -np.inf)
-        named = np.isfinite(take_per_row(fits, best := fits.argmax(axis=1))) & (kind != OTHER_CLASS)
-        reasons = np.where(named, np.array(list(VOCABULARY.values()))[best], reasons)
-    return np.where(posterior.score_in_best_other > 0.5, Reason.OTHER_CATEGORY, reasons)
+    kind = posterior.responsibilities[:, 1:].argmax(axis=1) + 1
+    return np.select(
+        [
+            posterior.score_in_best_other > 0.5,
+            (described >= 0) & (kind != OTHER_CLASS),
+            (kind == UNRELATED) | (posterior.source.signals.name_gap > FAR_FROM_NAME),
+        ],
+        [Reason.OTHER_CATEGORY, np.array(list(VOCABULARY.values()))[described], Reason.UNRELATED],
+        Reason.ATYPICAL,
+    )

@@ -73,3 +73,14 @@ _KINDS = {
     ),
 }
 VOCABULARY = {phrase: reason for reason, phrases in _KINDS.items() for phrase in phrases}  # these name no category
+# Plain descriptions, which only name the kinds on the review page.
+LOOKS = (
+    *("seen from the side", "seen from the front", "seen from behind", "seen from above", "seen from far away"),
+    *("close up", "on a white background", "on a dark background", "on a plain colored background"),
+    *("outdoors", "indoors", "at night", "at sunset", "in a studio", "in the wild", "in a town", "on grass"),
+    *("in water", "in snow", "on a road", "on a table", "on a plate", "in a bowl", "against the sky"),
+    *("held in a hand", "with one person", "with several people", "with a crowd", "with children", "with text"),
+    *("a single one", "a pair", "many together", "in motion", "standing still", "cut open", "old and worn"),
+    *("black and white", "an old photo", "blurry", "with a watermark", "drawn", "rendered"),
+    *("red", "blue", "green", "yellow", "white", "black", "brown"),
+)

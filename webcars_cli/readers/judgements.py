@@ -29,6 +29,7 @@ class Judgement(NamedTuple):
     moved_to: str | None
     purpose: Purpose | None
     made_at: str | None
+    weight: float
 
 
 class Stored(Protocol):
@@ -58,7 +59,9 @@ def read_judgements(path: Path) -> list[Judgement]:
         written, sha256 = row.get("origin") or row.get("path") or row.get("url") or "", row.get("sha256")
         origin = row.get("origin") or (row_origin(row) if written or not sha256 else "")
         good = False if moved_to else WORDS[word]
-        new = Judgement(row.category, origin, written, good, sha256, moved_to, _purpose(row), row.get("made_at"))
+        new = Judgement(
+            row.category, origin, written, good, sha256, moved_to, _purpose(row), row.get("made_at"), _weight(row)
+        )
         earlier = judgements.setdefault(key := (new.category, origin, sha256, new.purpose), new)
         if earlier.good is None:
             judgements[key] = new
@@ -112,3 +115,14 @@ def _purpose(row: TableRow) -> Purpose | None:
     if word and word not in tuple(Purpose):
         raise InputError(f"{row.place}: the purpose '{word}' is not review or audit.")
     return Purpose(word) if word else None
+
+
+def _weight(row: TableRow) -> float:
+    """Return the weight of a row of `review --export`. In a user's own table, that column may mean anything."""
+    try:
+        weight = float((row.get("weight") or "1").replace(",", ".")) if row.get("purpose") else 1.0
+    except ValueError:
+        weight = 0.0
+    if not 0 < weight <= 1:
+        raise InputError(f"{row.place}: the weight must be a number above 0, and at most 1.")
+    return weight

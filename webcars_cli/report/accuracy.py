@@ -1,9 +1,10 @@
 """The trained classifier's accuracy on the test set."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from statistics import fmean
+from typing import Any
 
 from ..choices import Role, Stage
 from ..duplicates import dedupe_if_stale, neighbours_of
@@ -13,7 +14,7 @@ from ..readers.tables import known_spelling
 from ..state import freshness
 from ..state.damage import repairing
 from ..store import candidates, copies, fingerprints
-from ..store.runs import record_run, require_training
+from ..store.runs import last_run, record_run, require_training
 from ..store.workspace import Location, Workspace, open_workspace
 from ..training import load_classifier
 
@@ -26,11 +27,20 @@ class CategoryAccuracy:
 
 
 @dataclass(frozen=True)
+class Confusion:
+    category: str
+    predicted: str
+    pictures: int
+    examples: list[str]  # the hashes of a few
+
+
+@dataclass(frozen=True)
 class AccuracyReport:
     accuracy: float
     pictures: int
     categories: list[CategoryAccuracy]
     left_out: dict[str, int]
+    confusions: list[Confusion]  # the commonest first
 
 
 def report_accuracy(workspace: Location, *, device: str = "auto", progress: Progress = SILENT) -> AccuracyReport:
@@ -38,6 +48,14 @@ def report_accuracy(workspace: Location, *, device: str = "auto", progress: Prog
     with open_workspace(workspace) as opened:
         require_training(opened.db)
         return repairing(opened, partial(_report, opened, device, progress))
+
+
+def current_accuracy(workspace: Workspace, device: str, progress: Progress) -> dict[str, Any]:
+    """Return the last report's fields, measuring again first if it is stale."""
+    earlier = last_run(workspace.db, Stage.ACCURACY)
+    if earlier and not freshness.changes(workspace, Stage.ACCURACY) and "confusions" in earlier.result:
+        return earlier.result
+    return asdict(_report(workspace, device, progress))
 
 
 def _report(workspace: Workspace, device: str, progress: Progress) -> AccuracyReport:
@@ -48,13 +66,18 @@ def _report(workspace: Workspace, device: str, progress: Progress) -> AccuracyRe
     tests, left_out = _leak_free_tests(workspace, set(classifier.categories))
     predicted = classifier.label_stored(workspace.root, [(sha256, path) for _, sha256, path in tests])
     outcomes: dict[str, list[bool]] = defaultdict(list)
-    for (category, _, _), label in zip(tests, predicted, strict=True):
+    missed: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for (category, sha256, _), label in zip(tests, predicted, strict=True):
         outcomes[category].append(label == category)
+        if label != category:
+            missed[category, label].append(sha256)
+    commonest = sorted(missed.items(), key=lambda item: -len(item[1]))
     report = AccuracyReport(
         accuracy=sum(map(sum, outcomes.values())) / len(tests),
         pictures=len(tests),
         categories=[CategoryAccuracy(name, len(rights), fmean(rights)) for name, rights in outcomes.items()],
         left_out=left_out,
+        confusions=[Confusion(*pair, len(hashes), hashes[:4]) for pair, hashes in commonest],
     )
     record_run(workspace.db, Stage.ACCURACY, {}, report, freshness.inputs(workspace, Stage.ACCURACY))
     return report

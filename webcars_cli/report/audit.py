@@ -35,7 +35,7 @@ def audited(db: Database) -> list[Audited]:
     for (category, group), mark in current_marks(db, Purpose.AUDIT).items():
         card = gallery.card_of_group(db, category, group)
         if mark.good is not None and card and (card.category == category or (category, group) in reviewed):
-            is_kept = card.category == category and card.reason is None
+            is_kept = card.category == category and card.kept
             found[card.id] = Audited(card, mark.good, is_kept, reviewed.get((card.offered_for, group), is_kept))
     return list(found.values())
 
@@ -67,9 +67,9 @@ def _before_corrections(
     dropped = rescued = 0
     for (category, group), was_kept in reviewed_since_audit(db).items():
         if card := gallery.card_of_group(db, category, group):
-            stays = was_kept and card.category == category and card.reason is None
+            stays = was_kept and card.category == category and card.kept
             dropped += was_kept and not stays
-            rescued += card.reason is None and not stays
+            rescued += card.kept and not stays
     shown, kept = gallery.count_shown(db)
     good = shown * sum(row.good for row in sample) / len(sample)
     wrong_before, lost_before = _shares([(row.good, row.was_kept) for row in sample])
@@ -80,7 +80,7 @@ def _before_corrections(
 
 
 def _whole_map(db: Database, sample: list[Audited]) -> Estimate | None:
-    ids, names, scores = zip(*gallery.every_score(db), strict=True)
+    ids, names, scores, _ = zip(*gallery.every_score(db), strict=True)
     verdicts = {row.card.id: row.good for row in sample if row.is_kept or row.card.category == row.card.offered_for}
     places = {name: n for n, name in enumerate(dict.fromkeys(names))}
     labels, good = np.array([places[name] for name in names]), np.array([verdicts.get(n, np.nan) for n in ids], float)

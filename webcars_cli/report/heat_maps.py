@@ -29,8 +29,8 @@ def heat_maps(
         return "This model pools by plain averaging, so it has no attention to show.", []
     from ..training import load_classifier  # loads torch
 
-    best = _in_turns([[card for card in ranking if card.belongs] for ranking in rankings])
-    worst = _in_turns([[card for card in reversed(ranking) if not card.belongs] for ranking in rankings])
+    best = _in_turns([[card for card in ranking if card.kept] for ranking in rankings])
+    worst = _in_turns([[card for card in reversed(ranking) if not card.kept] for ranking in rankings])
     paths = [gallery.stored_path(workspace.db, card.sha256) or "" for card in best + worst]
     if not paths:
         return "There are no pictures to show.", []

@@ -2,31 +2,33 @@
 
 from dataclasses import dataclass
 from functools import partial
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from sqlite_utils import Database
 
-from ..choices import Stage
-from ..curate import on_current_verdicts
-from ..errors import InputError
+from ..choices import Role
+from ..curate import last_cut, on_current_verdicts
+from ..errors import InputError, ModelError, NotReadyError
 from ..imaging.thumbnails import thumbnail
 from ..pages.rendering import render, stylesheet
 from ..parallel import map_on_all_cores
 from ..progress import SILENT, Progress
 from ..reasons import Reason
-from ..store import gallery, manifest, references
+from ..store import candidates, gallery, manifest, references
 from ..store.files import read_stored
-from ..store.runs import last_run
 from ..store.workspace import Location, Workspace, open_workspace
 from ..writers.output_folder import Changes, output_folder, replacing
+from .accuracy import current_accuracy
+from .categories import describe_categories, describe_cut
 from .heat_maps import heat_maps
-from .layout import Tile, funnel, tiles
+from .layout import funnel
 from .quality import describe_quality
 
-THUMBNAILS = 20_000  # in all, shared among the categories
-LEAST_IN_GALLERY, MOST_IN_GALLERY, IN_STRIP = 40, 2000, 8
-_SIDE = 240
+_LARGE, _SMALL = 640, 320  # px
+_MOST_LARGE = 4000  # pictures: beyond this, only those on the first page and at each cut are large
+_STRIPS = 10
 _EXAMPLES = 12
 
 
@@ -34,18 +36,6 @@ _EXAMPLES = 12
 class HtmlReport:
     page: Path
     pictures: int
-
-
-@dataclass(frozen=True)
-class _Category:
-    name: str
-    file: str
-    pictures: int
-    kept: int
-    flags: list[str]
-    average_precision: float | None
-    tiles: list[Tile]
-    strip: list[Tile]
 
 
 def report_html(
@@ -70,16 +60,25 @@ def _write(workspace: Workspace, folder: Path, truth: Location | None, device: s
     with replacing(folder, refuse_edits, "report") as staged:
         db, staging = workspace.db, staged.root
         quality = describe_quality(workspace, truth, staging)
-        categories = _categories(db, quality.by_category)
+        categories = describe_categories(db, quality.by_category)
         rankings = [[tile.card for tile in category.tiles] for category in categories]
         note, heat = heat_maps(workspace, rankings, staging, device, progress)
         copies, confusions = _copies(db), gallery.confusions(db, _EXAMPLES)
-        outcomes = manifest.training_outcomes(db)
+        outcomes, cut_note = manifest.training_outcomes(db), describe_cut(last_cut(db))
+        accuracy, accuracy_note = _test_results(workspace, device, progress)
+        misses = [tuple(row.values()) for row in accuracy["confusions"][: 2 * _EXAMPLES]] if accuracy else []
         page = render(
             __package__,
             "report.html",
             headlines=[(f"{outcomes['kept']:,}", f"pictures kept of {outcomes.total():,} offered"), *quality.headlines],
             categories=categories,
+            strips=categories[:_STRIPS],
+            cut_note=cut_note,
+            junk_title=quality.junk_title,
+            unmatched=quality.unmatched,
+            accuracy=accuracy,
+            accuracy_note=accuracy_note,
+            misses=misses,
             funnel=funnel(outcomes, manifest.reasons_not_stored(db)),
             references=references.describe_references(db),
             quality_note=quality.note,
@@ -91,29 +90,29 @@ def _write(workspace: Workspace, folder: Path, truth: Location | None, device: s
         )
         (staging / "index.html").write_text(page, "utf-8")
         (staging / "style.css").write_bytes(stylesheet())
+        for asset in (files(__package__) / "static").iterdir():
+            (staging / asset.name).write_bytes(asset.read_bytes())
         for category in categories:
-            (staging / category.file).write_text(render(__package__, "category.html", category=category), "utf-8")
-        shown = {tile.card.sha256 for category in categories for tile in category.tiles}
-        shown |= {copy[side] for copy in copies for side in ("sha256", "original") if copy[side]}
-        shown |= {sha256 for *_, hashes in confusions for sha256 in hashes}
-        _write_thumbnails(workspace, sorted(shown), staging / "pictures", progress)
+            page = render(__package__, "category.html", category=category, cut_note=cut_note)
+            (staging / category.file).write_text(page, "utf-8")
+        large = {tile.card.sha256 for category in categories for tile in category.strip}
+        large |= {copy[side] for copy in copies for side in ("sha256", "original") if copy[side]}
+        large |= {sha256 for *_, hashes in (*confusions, *misses) for sha256 in hashes}
+        shown = large | {tile.card.sha256 for category in categories for tile in category.tiles}
+        sides = {sha256: _LARGE if sha256 in large or len(shown) <= _MOST_LARGE else _SMALL for sha256 in sorted(shown)}
+        _write_thumbnails(workspace, sides, staging / "pictures", progress)
     return HtmlReport(folder / "index.html", len(shown))
 
 
-def _categories(db: Database, precisions: dict[str, float]) -> list[_Category]:
-    cut = last_run(db, Stage.RERANK)
-    assert cut is not None
-    summaries, categories = cut.result["categories"], []
-    room = min(max(THUMBNAILS // len(summaries), LEAST_IN_GALLERY), MOST_IN_GALLERY)
-    for number, summary in enumerate(summaries, 1):
-        name = summary["category"]
-        cards = gallery.in_category(db, name)
-        sides = [card for card in cards if card.belongs], [card for card in cards if not card.belongs]
-        facts = summary["pictures"], summary["kept"], summary["flags"], precisions.get(name)
-        categories.append(
-            _Category(name, f"category-{number}.html", *facts, tiles(*sides, room), tiles(*sides, IN_STRIP))
-        )
-    return categories
+def _test_results(workspace: Workspace, device: str, progress: Progress) -> tuple[dict[str, Any] | None, str]:
+    """Return the accuracy report, or else a note if there is a test set that cannot be measured."""
+    if not candidates.has_stored(workspace.db, Role.TEST):
+        return None, ""
+    try:
+        return current_accuracy(workspace, device, progress), ""
+    except (ModelError, NotReadyError) as error:
+        progress.warn(f"The test set was not measured. {error}")  # not in the page, since it may name a folder
+        return None, "The test set could not be measured. webcars report accuracy says why."
 
 
 def _copies(db: Database) -> list[dict[str, Any]]:
@@ -129,9 +128,14 @@ def _copies(db: Database) -> list[dict[str, Any]]:
     ]
 
 
-def _write_thumbnails(workspace: Workspace, hashes: list[str], folder: Path, progress: Progress) -> None:
+def _write_thumbnails(workspace: Workspace, sides: dict[str, int], folder: Path, progress: Progress) -> None:
     folder.mkdir()
-    paths = [gallery.stored_path(workspace.db, sha256) or sha256 for sha256 in hashes]
-    made = map_on_all_cores(partial(read_stored, workspace.root, partial(thumbnail, side=_SIDE)), paths)
-    for sha256, data in zip(hashes, progress.track(made, "Making thumbnails", len(hashes)), strict=True):
+    jobs = [(gallery.stored_path(workspace.db, sha256) or sha256, side) for sha256, side in sides.items()]
+    made = map_on_all_cores(partial(_thumbnail, workspace.root), jobs)
+    for sha256, data in zip(sides, progress.track(made, "Making thumbnails", len(sides)), strict=True):
         (folder / f"{sha256[:24]}.jpg").write_bytes(data)
+
+
+def _thumbnail(root: Path, job: tuple[str, int]) -> bytes:
+    path, side = job
+    return read_stored(root, partial(thumbnail, side=side), path)

@@ -53,8 +53,9 @@ class MapReport:
 @dataclass(frozen=True)
 class MapMeasurement:
     report: MapReport
-    scores: np.ndarray  # of the images that were judged
+    scores: np.ndarray  # of the images that were judged, copies aside
     good: np.ndarray
+    kept: np.ndarray
 
 
 def report_map(
@@ -100,7 +101,7 @@ def measure_by_people(workspace: Workspace, truth: Location | None) -> MapMeasur
     cut = _cut_errors(good, [row.card.belongs if row.was_kept == row.is_kept else row.was_kept for row in sample])
     whole = {"score": audit.map.value} if audit.map else {}
     report = MapReport("audit", note, whole, [], len(good), float(1 - good.mean()), cut, audit=audit)
-    return MapMeasurement(report, scores, good)
+    return MapMeasurement(report, scores, good, np.array([row.is_kept for row in sample]))
 
 
 def _by_verdicts(workspace: Workspace, truth: Path) -> MapMeasurement:
@@ -118,7 +119,9 @@ def _by_verdicts(workspace: Workspace, truth: Path) -> MapMeasurement:
         note += f" {marked:,} pictures have review marks: if these verdicts cover them, the figures flatter."
     report = _measure("verdicts", note, [row.category for row in rows], good, rankings)
     cut = _cut_errors(good, [row.belongs for row in rows])
-    return MapMeasurement(replace(report, cut=cut, unmatched=len(judgements) - len(matched)), rankings["score"], good)
+    kept, distinct = np.array([(row.kept, not row.is_copy) for row in rows], bool).T
+    report = replace(report, cut=cut, unmatched=len(judgements) - len(matched))
+    return MapMeasurement(report, rankings["score"][distinct], good[distinct], kept[distinct])
 
 
 def _cut_errors(good: np.ndarray, verdicts: list[bool]) -> CutErrors:

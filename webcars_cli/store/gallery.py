@@ -11,9 +11,11 @@ from ..reasons import NO_CONTENT
 from .copies import in_groups
 
 # Copies share their original's verdict, and what is in a reference or the test set is out whatever it shows.
-_IS_SHOWN = "duplicate_of is null"
-_CARDS = """select candidate_id, v.category, c.category, sha256, score, belongs, decided_by, reason, suggested_category,
-    rank, coalesce(page_url, origin) from verdicts v cross join candidates c on id = candidate_id"""
+IS_SHOWN = "duplicate_of is null"
+_CARDS = """select candidate_id, v.category, c.category, sha256,
+    coalesce((select copy_group from copies where copies.sha256 = c.sha256), sha256),
+    score, belongs, decided_by, reason, suggested_category, phrase, feature_row, rank, coalesce(page_url, origin)
+    from verdicts v cross join candidates c on id = candidate_id"""
 # A fixed shuffle of the ids: images arrive by category and search rank, and an audit must follow neither.
 _MIXED = "((candidate_id * 1103515245 + 12345) % 2147483647)"
 _SHUFFLED = f"(({_MIXED} * {_MIXED} + candidate_id) % 2147483629)"
@@ -24,13 +26,21 @@ class GalleryCard(NamedTuple):
     category: str
     offered_for: str
     sha256: str
+    copy_group: str
     score: float
     belongs: bool
     decided_by: str
     reason: str | None
     suggested: str | None
+    phrase: str | None
+    feature_row: int
     rank: int
     link: str
+
+    @property
+    def kept(self) -> bool:
+        """Return the manifest's `kept`, which both pages go by. A filter or `--top` may drop what belongs."""
+        return self.reason is None
 
 
 def cards(db: Database, ids: list[int]) -> list[GalleryCard]:
@@ -44,7 +54,7 @@ def card_of_group(db: Database, category: str, group: str) -> GalleryCard | None
     among, values = in_groups([group])
     row = db.execute(
         f"""{_CARDS} where candidate_id in (select id from candidates where {among})
-        and ?2 in (v.category, c.category) and {_IS_SHOWN} order by v.category = ?2 desc""",
+        and ?2 in (v.category, c.category) and {IS_SHOWN} order by v.category = ?2 desc""",
         [*values, category],
     ).fetchone()
     return GalleryCard._make(row) if row else None
@@ -56,47 +66,24 @@ def cards_of_file(db: Database, sha256: str) -> list[GalleryCard]:
 
 
 def in_category(db: Database, category: str) -> list[GalleryCard]:
-    query = f"{_CARDS} where v.category = ? and {_IS_SHOWN} order by rank"
+    query = f"{_CARDS} where v.category = ? and {IS_SHOWN} order by rank"
     return list(map(GalleryCard._make, db.execute(query, [category])))
 
 
-def every_score(db: Database) -> Iterator[tuple[int, str, float]]:
-    """Yield (id, category, score) for every card."""
-    return db.execute(f"select candidate_id, category, score from verdicts where {_IS_SHOWN}")
+def every_score(db: Database) -> Iterator[tuple[int, str, float, bool]]:
+    """Yield (id, category, score, kept) for every card."""
+    return db.execute(f"select candidate_id, category, score, reason is null from verdicts where {IS_SHOWN}")
 
 
 def count_shown(db: Database) -> tuple[int, int]:
     """Return how many images an audit draws from, and how many of them are kept."""
-    return db.execute(f"select count(*), count(*) - count(reason) from verdicts where {_IS_SHOWN}").fetchone()
+    return db.execute(f"select count(*), count(*) - count(reason) from verdicts where {IS_SHOWN}").fetchone()
 
 
-def review_queue(
-    db: Database, view: str, category: str | None, threshold: float, after: tuple[float, int], count: int
-) -> list[tuple[float, int]]:
-    """Return (place, id), the nearest to the cut first. `view` is `doubtful`, `kept`, `dropped` or `marked`."""
-    wanted = {
-        "doubtful": "decided_by = 'model'",
-        "kept": "belongs",
-        "dropped": "not belongs",
-        "marked": "decided_by = 'user'",
-    }[view]
-    condition = f"{wanted} and category = coalesce(?4, category)"
-    return _queue(db, f"abs(score - {threshold!r})", condition, after, count, category)
-
-
-def audit_queue(db: Database, after: tuple[float, int], count: int) -> list[tuple[float, int]]:
-    return _queue(db, _SHUFFLED, "true", after, count)
-
-
-def _queue(
-    db: Database, place: str, wanted: str, after: tuple[float, int], count: int, *values: object
-) -> list[tuple[float, int]]:
-    return db.execute(
-        f"""select {place}, candidate_id from verdicts
-        where {_IS_SHOWN} and {wanted} and {place} >= ?1 and ({place}, candidate_id) > (?1, ?2)
-        order by 1, 2 limit ?3""",
-        [*after, count, *values],
-    ).fetchall()
+def shuffled(db: Database, count: int) -> list[int]:
+    """Return the ids of the first cards in an audit's order."""
+    query = f"select candidate_id from verdicts where {IS_SHOWN} order by {_SHUFFLED}, 1 limit ?"
+    return [number for (number,) in db.execute(query, [count])]
 
 
 def open_to_question(db: Database, feature_rows: list[int] | None, category: str | None) -> list[tuple[int, int]]:
@@ -104,7 +91,7 @@ def open_to_question(db: Database, feature_rows: list[int] | None, category: str
     among = "v.category = ?1" if feature_rows is None else "feature_row in (select value from json_each(?1))"
     return db.execute(
         f"""select feature_row, id from verdicts v cross join candidates c on id = candidate_id
-        where {among} and {_IS_SHOWN} and v.category = c.category
+        where {among} and {IS_SHOWN} and v.category = c.category
             and coalesce(reason, '') not in (select value from json_each(?2))""",
         [category if feature_rows is None else json.dumps(feature_rows), json.dumps([*FILTERS, *NO_CONTENT])],
     ).fetchall()
@@ -140,7 +127,7 @@ def confusions(db: Database, count: int) -> list[tuple[str, str, int, list[str]]
     """Return (category, its dropped images' likely home, how many, some hashes), the commonest first."""
     rows = db.execute(
         f"""select v.category, suggested_category, count(*), json_group_array(sha256)
-        from verdicts v cross join candidates on id = candidate_id where suggested_category not null and {_IS_SHOWN}
+        from verdicts v cross join candidates on id = candidate_id where suggested_category not null and {IS_SHOWN}
         group by 1, 2 order by 3 desc, 1, 2 limit ?""",
         [count],
     )

@@ -22,6 +22,8 @@ class Ranked(NamedTuple):
     score: float
     class_score: float
     belongs: bool
+    kept: bool
+    is_copy: bool
 
 
 def outcomes(db: Database) -> dict[tuple[str, str], Counter[str]]:
@@ -53,7 +55,8 @@ def reasons_not_stored(db: Database) -> set[str]:
 def ranked(db: Database) -> Iterator[Ranked]:
     rows = db.execute(
         """select c.category, origin, page_url, c.sha256, search_rank, coalesce(s.score, v.score),
-            coalesce(s.class_score, v.class_score), belongs and v.category = c.category
+            coalesce(s.class_score, v.class_score), belongs and v.category = c.category,
+            reason is null and v.category = c.category, duplicate_of not null
         from verdicts v cross join candidates c on id = candidate_id
         left join scores s on v.category != c.category and (s.category, s.sha256) = (c.category, c.sha256)"""
     )

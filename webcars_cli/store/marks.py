@@ -8,9 +8,12 @@ from sqlite_utils import Database
 from ..choices import Purpose
 from ..records import Mark
 from .copies import in_groups
-from .gallery import GalleryCard, card_of_group, copy_group
+from .gallery import IS_SHOWN, GalleryCard, card_of_group, copy_group
+from .runs import bump_revision, revision
 
-_WORDS = {True: "good", False: "bad", None: "unsure"}
+WORDS = {True: "good", False: "bad", None: "unsure"}
+_CLEARED = "cleared"  # a mark that withdraws the earlier ones, so that it can be undone like any other
+_LATEST = "select *, max(id) as latest from marks group by purpose, category, sha256"
 
 
 class NewMark(NamedTuple):
@@ -20,6 +23,8 @@ class NewMark(NamedTuple):
     good: bool | None  # None if unsure
     moved_to: str | None = None
     made_at: str | None = None  # now, unless it comes from a file
+    weight: float = 1.0  # in what is learnt
+    clears: bool = False
 
 
 def review_mark(card: GalleryCard, good: bool | None, moved_to: str | None = None) -> NewMark:
@@ -29,20 +34,32 @@ def review_mark(card: GalleryCard, good: bool | None, moved_to: str | None = Non
     return NewMark(Purpose.REVIEW, card.offered_for, card.sha256, not there if home else good, there)
 
 
-def add_marks(db: Database, marks: Iterable[NewMark]) -> None:
-    """Record the marks as one action, which is undone as one."""
+def clearing(db: Database, marks: list[NewMark]) -> list[NewMark]:
+    """Return marks that clear these marks' images, and any of their copies that carry a mark."""
+    cleared = []
+    for mark in marks:
+        among, values = in_groups([copy_group(db, mark.sha256)])
+        query = f"select distinct sha256 from marks where {among} and category = ?2 and purpose = ?3"
+        files = db.execute(query, [*values, mark.category, mark.purpose]).fetchall()
+        cleared += [NewMark(mark.purpose, mark.category, sha256, None, clears=True) for (sha256,) in files]
+    return cleared
+
+
+def add_marks(db: Database, marks: Iterable[NewMark]) -> int:
+    """Record the marks as one action, which is undone as one. Return its number, which is never used again."""
     with db.atomic():
-        action = db.execute("select coalesce(max(id), 0) + 1 from marks").fetchone()[0]
-        is_audited = _first_audit_mark(db) is not None
-        for purpose, name, sha256, good, moved_to, made_at in marks:
+        bump_revision(db, "actions")
+        action, is_audited = revision(db, "actions"), _first_audit_mark(db) is not None
+        for purpose, name, sha256, good, moved_to, made_at, weight, clears in marks:
             is_audited |= purpose is Purpose.AUDIT
             card = card_of_group(db, name, copy_group(db, sha256)) if is_audited and purpose is Purpose.REVIEW else None
-            was_kept = card and card.category == name and card.reason is None
+            was_kept, word = card and card.category == name and card.kept, _CLEARED if clears else WORDS[good]
             db.conn.execute(
-                """insert into marks (action, purpose, category, sha256, verdict, moved_to, was_kept, made_at)
-                values (?, ?, ?, ?, ?, ?, ?, coalesce(strftime(?8, ?9), strftime(?8, 'now')))""",
-                (action, purpose, name, sha256, _WORDS[good], moved_to, was_kept, "%Y-%m-%dT%H:%M:%SZ", made_at),
+                """insert into marks (action, purpose, category, sha256, verdict, moved_to, was_kept, weight, made_at)
+                values (?, ?, ?, ?, ?, ?, ?, ?, coalesce(strftime(?9, ?10), strftime(?9, 'now')))""",
+                (action, purpose, name, sha256, word, moved_to, was_kept, weight, "%Y-%m-%dT%H:%M:%SZ", made_at),
             )
+    return action
 
 
 def reviewed_since_audit(db: Database) -> dict[tuple[str, str], bool]:
@@ -55,15 +72,10 @@ def reviewed_since_audit(db: Database) -> dict[tuple[str, str], bool]:
     return {(category, group): bool(was_kept) for category, group, was_kept in rows}
 
 
-def undo_last(db: Database, purpose: Purpose) -> list[tuple[str, str]]:
-    """Remove the latest action's marks, and return their (category, sha256)."""
-    with db.atomic():
-        return db.conn.execute(
-            """delete from marks
-            where purpose = ?1 and action = (select action from marks where purpose = ?1 order by id desc limit 1)
-            returning category, sha256""",
-            [purpose],
-        ).fetchall()
+def undo(db: Database, purpose: Purpose, action: int) -> set[str]:
+    """Remove an action's marks, and return their copy groups."""
+    files = db.conn.execute("delete from marks where purpose = ? and action = ? returning sha256", [purpose, action])
+    return {copy_group(db, sha256) for (sha256,) in files.fetchall()}
 
 
 def current_marks(
@@ -76,9 +88,11 @@ def current_marks(
         from marks left join copies using (sha256) where purpose = '{purpose}' and {among} order by id""",
         values,
     )
+    latest = {(category, group): rest for category, group, *rest in rows}
     return {
-        (category, group): Mark(number, None if verdict == "unsure" else verdict == "good", moved_to)
-        for category, group, number, verdict, moved_to in rows
+        key: Mark(number, None if word == "unsure" else word == "good", moved_to)
+        for key, (number, word, moved_to) in latest.items()
+        if word != _CLEARED
     }
 
 
@@ -98,32 +112,38 @@ def _by_row(db: Database) -> dict[int, tuple[str, float]]:
         from marks cross join scores using (category, sha256) cross join copies using (sha256)
         where purpose = 'review' and feature_row not null order by id"""
     )
-    return {row: (word, weight) for row, word, weight in rows}
+    latest = {row: (word, weight) for row, word, weight in rows}
+    return {row: mark for row, mark in latest.items() if mark[0] != _CLEARED}
 
 
 def count_marks(db: Database, purpose: Purpose) -> int:
-    query = "select count(*) from (select distinct category, sha256 from marks where purpose = ?)"
-    return db.execute(query, [purpose]).fetchone()[0]
+    query = f"select count(*) from ({_LATEST}) where purpose = ? and verdict != ?"
+    return db.execute(query, [purpose, _CLEARED]).fetchone()[0]
 
 
-def count_answers(db: Database) -> int:
-    """Return how many copy groups have a review mark that is not unsure."""
-    return sum(mark.good is not None for mark in current_marks(db, Purpose.REVIEW).values())
+def count_answers(db: Database, words: Collection[str] = ("good", "bad")) -> int:
+    """Return how many single answers the review marks are worth."""
+    query = (
+        f"select total(weight) from ({_LATEST}) where purpose = 'review' and verdict in ({', '.join('?' * len(words))})"
+    )
+    return round(db.execute(query, list(words)).fetchone()[0])
 
 
 def questions_left(db: Database, wanted: int) -> int:
     """Return how many of the first `wanted` questions have no answer yet. A small crawl has fewer."""
-    query = "select count(*) from (select 1 from verdicts where duplicate_of is null limit ?)"
-    return max(db.execute(query, [wanted]).fetchone()[0] - count_marks(db, Purpose.REVIEW), 0)
+    query = f"select count(*) from (select 1 from verdicts where {IS_SHOWN} and decided_by = 'model' limit ?)"
+    unsure = count_answers(db, ["unsure"])
+    undecided = db.execute(query, [wanted + unsure]).fetchone()[0] - unsure
+    return max(min(wanted - count_answers(db) - unsure, undecided), 0)
 
 
 def mark_rows(db: Database) -> Iterator[dict[str, Any]]:
     """Yield the latest mark on each file, in the order made."""
     return db.query(
-        """select category, verdict, moved_to, purpose, sha256, max(id) as latest, made_at, coalesce((
+        f"""select category, verdict, moved_to, purpose, sha256, made_at, weight, coalesce((
             select min(origin) from candidates c where c.sha256 = m.sha256 and c.category = m.category
         ), sha256) as origin
-        from marks m group by purpose, category, sha256 order by latest"""
+        from ({_LATEST}) m where verdict != '{_CLEARED}' order by latest"""
     )
 
 

@@ -320,16 +320,19 @@ def answers_and_examples(db: Database) -> None:
     _allow_word(db, "candidates", after="'negative'", word="'example'")
     _allow_word(db, "marks", after="'unsure'", word="'cleared'")
     db.executescript("""
-        insert into revisions values ('example', 0);
+        insert into revisions values ('example', 0), ('actions', (select coalesce(max(action), 0) from marks));
 
         -- A mark made with many others at once counts for less in what is learnt.
         alter table marks add column weight real not null default 1;
 
-        -- The unwanted phrase that describes it, and its row in the file of features.
+        -- The unwanted phrase that describes it, the name of its cluster, and its row in the file of features.
         alter table scores add column phrase text;
+        alter table scores add column kind text;
         alter table scores add column feature_row integer;
         alter table verdicts add column phrase text;
+        alter table verdicts add column kind text;
         alter table verdicts add column feature_row integer;
+        drop index verdicts_by_doubt;
         create index verdicts_by_row on verdicts (feature_row);
     """)
 

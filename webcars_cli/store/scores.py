@@ -11,7 +11,9 @@ from ..records import Category, Score
 from .candidates import list_categories
 from .runs import last_run, revision
 
-SCORE_COLUMNS = "score, class_score, doubt, suggested, suggested_score, suggested_class_score, phrase, feature_row"
+SCORE_COLUMNS = (
+    "score, class_score, doubt, suggested, suggested_score, suggested_class_score, phrase, kind, feature_row"
+)
 
 
 class CopyGroup(NamedTuple):
@@ -56,7 +58,7 @@ def replace_scores(db: Database, run_id: int, scored: Iterable[tuple[CopyGroup, 
     with db.atomic():
         db.execute("delete from scores")
         db.conn.executemany(
-            f"insert into scores (category, sha256, run_id, {SCORE_COLUMNS}, used_as) values ({', '.join('?' * 12)})",
+            f"insert into scores (category, sha256, run_id, {SCORE_COLUMNS}, used_as) values ({', '.join('?' * 13)})",
             (
                 (group.category, sha256, run_id, *score, used_as)
                 for group, score, used_as in scored

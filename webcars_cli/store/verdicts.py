@@ -1,5 +1,6 @@
 """What the cut reads, and the verdicts that it leaves."""
 
+import json
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from sys import intern
@@ -14,9 +15,9 @@ from .copies import in_groups
 from .marks import current_marks
 from .scores import SCORE_COLUMNS
 
-_COLUMNS = (
-    "category, score, class_score, belongs, decided_by, duplicate_of, reason, suggested_category, phrase, feature_row"
-)
+_COLUMNS = """category, score, class_score, belongs, decided_by, duplicate_of, reason, suggested_category,
+    phrase, kind, feature_row"""
+_IN_ROWS = "feature_row in (select value from json_each(?))"
 _BLANKS = ", ".join("?" for _ in _COLUMNS.split(","))
 
 
@@ -66,11 +67,39 @@ def amend_verdicts(db: Database, verdicts: Sequence[Verdict], top: int | None) -
         )
 
 
+def scores_by_row(db: Database) -> list[tuple[int, float]]:
+    """Return (feature row, score) of the images that stand where they were offered."""
+    return db.execute(
+        """select feature_row, score from verdicts v cross join candidates c on id = candidate_id
+        where v.category = c.category and feature_row not null"""
+    ).fetchall()
+
+
+def copy_groups_of_rows(db: Database, feature_rows: list[int]) -> set[str]:
+    rows = db.execute(
+        f"""select copy_group from verdicts cross join candidates on id = candidate_id cross join copies using (sha256)
+        where {_IN_ROWS}""",
+        [json.dumps(feature_rows)],
+    )
+    return {group for (group,) in rows}
+
+
+def kept_by_model(db: Database, feature_rows: list[int]) -> dict[int, bool]:
+    """Return whether each of those rows' cards is kept, by id, unless the user decided it."""
+    query = f"select candidate_id, reason is null from verdicts where {_IN_ROWS} and decided_by = 'model'"
+    return dict(db.execute(query, [json.dumps(feature_rows)]).fetchall())
+
+
 def _cells(verdict: Verdict) -> tuple[object, ...]:
     entry, scored = verdict.entry, verdict.entry.scored
     suggested = None if verdict.belongs else scored.suggested
     return (
         *(entry.category, scored.score, scored.class_score, verdict.belongs, "user" if verdict.by_user else "model"),
         *(verdict.duplicate_of, verdict.reason and verdict.reason.value, suggested),
-        *(scored.phrase if verdict.reason == Reason.UNWANTED else None, scored.feature_row, entry.candidate_id),
+        *(
+            scored.phrase if verdict.reason == Reason.UNWANTED else None,
+            scored.kind,
+            scored.feature_row,
+            entry.candidate_id,
+        ),
     )

@@ -2,12 +2,9 @@
 
 import re
 import uuid
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from ..choices import Method, Role, Stage
 from ..disk import atomic_path
@@ -18,22 +15,19 @@ from ..model.distributed import on_rank_zero
 from ..parallel import one_blas_thread
 from ..progress import SILENT, Progress
 from ..ranking.category_flags import category_flags
-from ..ranking.posterior import drop_reasons
-from ..reasons import NO_CONTENT, Reason
-from ..records import Epoch, Score
+from ..records import Epoch
 from ..settings import TrainSettings
 from ..state import freshness
 from ..state.damage import repairing, restore
 from ..state.remembered import as_flags, load_flags, remembering
 from ..store import candidates, scores
 from ..store.runs import record_run
-from ..store.scores import CopyGroup
 from ..store.workspace import Location, Workspace, open_workspace
 from .embed import Embedder
 from .finetune import remove_scratch
 from .fitting import fit_finetuned, fit_frozen, load_training_set
 from .notes import training_notes
-from .scoring import Scoring
+from .results import score_rows
 
 _OUR_FILE = re.compile(r"\.?[0-9a-f]{32}\.(safetensors|png|partial)")
 
@@ -116,9 +110,10 @@ def _train(workspace: Workspace, settings: TrainSettings, embedder: Embedder, pr
     )
     classifier.save(model, settings, weights)
     features.save(features_file)
+    rows = list(score_rows(given, scoring, features, settings.unwanted, embedder))
     with db.atomic():
         run_id = record_run(db, Stage.TRAIN, settings, result, inputs)
-        scores.replace_scores(db, run_id, _scored(given.copy_groups, scoring, names, settings.unwanted))
+        scores.replace_scores(db, run_id, rows)
     for path in (*model.parent.iterdir(), *features_file.parent.iterdir()):
         if path.stem != model.stem and _OUR_FILE.fullmatch(path.name):
             path.unlink()
@@ -135,25 +130,3 @@ def _plot(history: list[Epoch], path: Path) -> Path | None:
     with atomic_path(path) as unfinished:
         unfinished.write_bytes(training_curves(history))
     return path
-
-
-def _scored(
-    copy_groups: list[CopyGroup], scoring: Scoring, names: list[str], phrases: tuple[str, ...]
-) -> Iterator[tuple[CopyGroup, Score, str | None]]:
-    posterior, predictions = scoring.posterior, scoring.inputs.out_of_fold
-    assert predictions is not None
-    reasons = scoring.intent.reasons(drop_reasons(posterior))
-    columns = zip(
-        scoring.scores.tolist(),
-        predictions.probabilities(scoring.inputs.labelled.labels).tolist(),
-        reasons.tolist(),
-        np.where(reasons == Reason.OTHER_CATEGORY, np.array(names, object)[posterior.best_other], None),
-        posterior.suggested_scores.tolist(),
-        predictions.probabilities(posterior.best_other).tolist(),
-        np.array([*phrases, None], object)[scoring.intent.phrases()],
-        strict=True,
-    )
-    for row, (group, values, mined) in enumerate(zip(copy_groups, columns, scoring.supervision.mined, strict=False)):
-        score = Score._make((*values, row))
-        used_as = None if group.excluded else "negative" if mined else "example"
-        yield group, score._replace(score=0.0) if group.excluded in NO_CONTENT else score, used_as

@@ -28,6 +28,23 @@ class AnswerFeatures:
     prior: np.ndarray  # the log odds that each image belongs, before any answers
     trust: np.ndarray  # a scalar: spreads of the learner's latent value for each of those logits
     examples: np.ndarray  # the rows of the user's examples
+    components: np.ndarray  # (dimensions, features): from an embedding to the last block of a row
+    lengths: np.ndarray  # that undo that block's scaling
+
+    @property
+    def directions(self) -> np.ndarray:
+        """Return the block that says how each image departs from its category."""
+        return self.rows[:, -self.components.shape[1] :]
+
+    def matches(self, vectors: np.ndarray) -> np.ndarray:
+        """Return how much better each image fits each text embedding than its category's mean image does."""
+        return self._along(vectors @ self.components) * self.lengths[:, None]
+
+    def likeness(self, row: int) -> np.ndarray:
+        return self._along(as_float32(self.directions[[row]]))[:, 0]
+
+    def _along(self, axes: np.ndarray) -> np.ndarray:
+        return np.concatenate(list(map_blocks(lambda rows: as_float32(self.directions[rows]) @ axes.T, len(self.rows))))
 
     def save(self, path: Path) -> None:
         with atomic_path(path) as partial:
@@ -51,14 +68,16 @@ def answer_features(
     signals = (signals - signals.mean(axis=0)) / (signals.std(axis=0) + 0.1)
     totals = posterior.responsibilities.sum(axis=0)
     damping = 1 - MISFILING_DAMPS * totals[OTHER_CLASS] / (len(scores) - totals[BELONGS] + 1e-9)
+    components, residuals = _residuals(posterior)
+    lengths = (np.linalg.norm(residuals, axis=1) + 1e-3) / np.float32(damping * np.sqrt(variances.residual))
     parts = (
         np.full((len(scores), 1), np.sqrt(variances.offset)),
         signals * np.sqrt(variances.signals / signals.shape[1]),
         _category_codes(labelled.n_classes)[labelled.labels] * np.float32(damping * np.sqrt(variances.category)),
-        _residual_directions(posterior) * np.float32(damping * np.sqrt(variances.residual)),
+        residuals / lengths[:, None],
     )
     rows = np.concatenate(parts, axis=1, dtype=np.float16)
-    return AnswerFeatures(rows, prior, np.array(variances.trust), np.flatnonzero(is_example))
+    return AnswerFeatures(rows, prior, np.array(variances.trust), np.flatnonzero(is_example), components, lengths)
 
 
 def _category_codes(count: int) -> np.ndarray:
@@ -70,8 +89,8 @@ def _category_codes(count: int) -> np.ndarray:
     )
 
 
-def _residual_directions(posterior: Posterior) -> np.ndarray:
-    """Return how each image departs from its category's mean, so that a dashboard is one thing in every category."""
+def _residuals(posterior: Posterior) -> tuple[np.ndarray, np.ndarray]:
+    """Return principal components, and in them each image less its category: a dashboard is then one thing in all."""
     pooled, labelled = posterior.inputs.pooled, posterior.inputs.labelled
     centres = labelled.means(pooled, posterior.source.weights)
 
@@ -79,6 +98,5 @@ def _residual_directions(posterior: Posterior) -> np.ndarray:
         return as_float32(pooled[rows]) - centres[labelled.labels[rows]]
 
     sample = residuals(slice(None, None, len(pooled) // _SAMPLE + 1))
-    components = np.linalg.eigh(sample.T @ sample)[1][:, -RESIDUAL_SIZE:]
-    projected = np.concatenate(list(map_blocks(lambda rows: residuals(rows) @ components, len(pooled))))
-    return projected / (np.linalg.norm(projected, axis=1, keepdims=True) + 1e-3)
+    components = np.ascontiguousarray(np.linalg.eigh(sample.T @ sample)[1][:, -RESIDUAL_SIZE:])
+    return components, np.concatenate(list(map_blocks(lambda rows: residuals(rows) @ components, len(pooled))))

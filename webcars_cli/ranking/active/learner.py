@@ -11,7 +11,7 @@ from .features import AnswerFeatures
 SLIP = 0.02  # the chance that an answer is wrong
 PASSED_OVER = 2.0  # images taken to be right for each correction that no confirmation balances
 _STAND_INS = 64  # on each side of the cut
-_MOST_ANSWERS = 10_000
+_MOST_SINGLE, _MOST_IN_GROUPS = 3000, 300  # answers: beyond these, a sample stands for them
 _STEPS, _DAMPING = 12, 0.6
 
 
@@ -39,7 +39,9 @@ class Learner:
 
     def __init__(self, features: AnswerFeatures, answers: Answers) -> None:
         self.features = features
-        rows, good, weights = _with_passed_over(features.prior, _with_examples(answers, features.examples))
+        is_answered = np.zeros(len(features.prior), bool)
+        is_answered[answers.rows] = is_answered[features.examples] = True
+        rows, good, weights = _with_passed_over(features.prior, _with_examples(answers, features.examples), is_answered)
         self.has_answers = bool(len(rows))
         design = features.rows[rows].astype(np.float64)
         # Answers say nothing outside the space that their own features span, which is small while they are few.
@@ -71,13 +73,25 @@ def normal_density(z: np.ndarray) -> np.ndarray:
 
 def _with_examples(answers: Answers, examples: np.ndarray) -> Answers:
     joined = _joined(answers, Answers(examples, np.ones(len(examples), bool), np.ones(len(examples))))
-    # The heaviest, in an order that does not depend on when they were given.
-    shuffled = joined.rows.astype(np.int64) * 2654435761 % 2**32
-    kept = np.lexsort((shuffled, -joined.weights))[:_MOST_ANSWERS]
-    return Answers(*(part[kept] for part in joined))
+    # In an order that does not depend on when they were given.
+    order = np.argsort(joined.rows.astype(np.int64) * 2654435761 % 2**32)
+    is_single = joined.weights[order] >= 1
+    single, in_groups = (Answers(*(part[rows] for part in joined)) for rows in (order[is_single], order[~is_single]))
+    return _joined(_sampled(single, _MOST_SINGLE), _sampled(in_groups, _MOST_IN_GROUPS))
 
 
-def _with_passed_over(prior: np.ndarray, answers: Answers) -> Answers:
+def _sampled(answers: Answers, most: int) -> Answers:
+    """Return a systematic sample by weight, which weighs as much as the whole, or as `most` answers."""
+    if len(answers.rows) <= most:
+        return answers
+    step = answers.weights.sum() / most
+    chosen, counts = np.unique(
+        np.searchsorted(answers.weights.cumsum(), step * (np.arange(most) + 0.5)), return_counts=True
+    )
+    return Answers(answers.rows[chosen], answers.good[chosen], (counts * step).clip(max=1))
+
+
+def _with_passed_over(prior: np.ndarray, answers: Answers, is_answered: np.ndarray) -> Answers:
     """Add what the user implies by marking only mistakes: that the images passed over were judged rightly.
 
     Without these, twenty drops and no keeps would say that everything is junk.
@@ -87,7 +101,7 @@ def _with_passed_over(prior: np.ndarray, answers: Answers) -> Answers:
         is_here = (prior[answers.rows] >= 0) == side
         excess = answers.weights[is_here] @ np.where(answers.good[is_here] == side, -1, 1)
         excess -= np.sqrt(answers.weights[is_here].sum()) / 2  # fair answers come out uneven by chance
-        others = np.setdiff1d(np.flatnonzero((prior >= 0) == side), answers.rows, assume_unique=True)
+        others = np.flatnonzero(((prior >= 0) == side) & ~is_answered)
         if excess > 0 and len(others):
             rows = others[:: len(others) // _STAND_INS + 1]
             parts.append(Answers(rows, np.full(len(rows), side), np.full(len(rows), PASSED_OVER * excess / len(rows))))

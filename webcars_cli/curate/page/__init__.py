@@ -1,0 +1,1 @@
+"""The review page: its server, and what it can ask of a workspace."""

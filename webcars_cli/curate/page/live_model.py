@@ -1,0 +1,61 @@
+"""The learner behind an open page, kept in step with the workspace."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from threading import RLock
+
+import numpy as np
+
+from ...choices import Stage
+from ...ranking.active.learner import Learner
+from ...store import verdicts
+from ...store.runs import last_run, require_training, revision
+from ...store.workspace import Workspace
+from ..teaching import learn, load_features
+
+
+@dataclass
+class Lesson:
+    """What one state of the marks teaches."""
+
+    learner: Learner
+    marks_revision: int
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        return self.learner.scores()
+
+
+class LiveModel:
+    def __init__(self) -> None:
+        self.lock = RLock()
+        self._run = self._written_at = -1
+        self._lesson: Lesson | None = None
+        self._written = np.empty(0)
+
+    def lesson(self, workspace: Workspace) -> Lesson | None:
+        """Return the marks' lesson, or None while the verdicts are not those of a model that can learn."""
+        db = workspace.db
+        with self.lock:
+            run, cut, marks = require_training(db).id, last_run(db, Stage.RERANK), revision(db, "marks")
+            if not cut or cut.inputs.get("model") != run:
+                return None
+            if run != self._run:
+                features = load_features(workspace)
+                self._run, self._lesson = run, Lesson(learn(db, features), marks) if features else None
+            elif self._lesson and marks != self._lesson.marks_revision:
+                self._lesson = Lesson(learn(db, self._lesson.learner.features), marks)
+            return self._lesson
+
+    def written_scores(self, workspace: Workspace, size: int) -> np.ndarray:
+        """Return the manifest's score for each feature row. Whoever changes one there changes it here."""
+        cut = last_run(workspace.db, Stage.RERANK)
+        if cut and (cut.id != self._written_at or len(self._written) != size):
+            self._written_at, self._written = cut.id, np.full(size, np.nan)
+            rows, scores = np.array(verdicts.scores_by_row(workspace.db)).reshape(-1, 2).T
+            self._written[rows.astype(int)] = scores
+        return self._written
+
+    def forget(self) -> None:
+        """Drop what was learnt from marks that were then not saved."""
+        self._run = self._written_at = -1
