@@ -80,3 +80,23 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("no CUDA device")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from browser import chromium
+
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    """A tab in which a script error, a dialog or a request off loopback fails the test."""
+    context, troubles = browser.new_context(), []
+    context.on("weberror", lambda error: troubles.append(error.error))
+    context.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
+    context.on("request", lambda r: r.url.startswith(("http://127.0.0.1:", "file:", "data:")) or troubles.append(r.url))
+    yield context.new_page()
+    context.close()
+    assert troubles == []

@@ -160,3 +160,9 @@ def exported(folder):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def by_user(workspace):
+    """(category, kept, reason) by hash, of the cards that the user decided."""
+    rows = query(workspace, "select * from manifest where decided_by = 'user' and duplicate_of is null")
+    return {row["sha256"]: (row["category"], row["kept"], row["reason"]) for row in rows}

@@ -30,6 +30,7 @@ from webcars_cli.ranking.active.features import answer_features
 from webcars_cli.ranking.active.learner import Answers, Learner
 from webcars_cli.ranking.active.questions import choose_questions
 from webcars_cli.ranking.labels import Labels
+from webcars_cli.ranking.metrics import precision_by_category
 from webcars_cli.ranking.mixture import BELONGS, EXPECTED_PRIORS, KINDS, estimate_priors, log_odds, probabilities
 from webcars_cli.ranking.posterior import Posterior, next_source
 from webcars_cli.records import Category, Features
@@ -44,14 +45,16 @@ SETTINGS = webcars.TrainSettings()
 WITHOUT = *2 * [{"probe", "detector", "weak_lead"}], {"detector", "margin"}, {"margin"}
 # Lists that have little room for error count for more, and in the last round more again until they keep their limits.
 LIST_WEIGHTS = {name: 2 if name in LIMITS else 1 for name in LISTS} | {"cars/paper-20": 0, "cars/paper-40": 0}
-ROOM = 0.96  # of a limit
+ROOM = 0.97  # of a limit
 CUT_WEIGHT = 0.3
 SWITCHES = {}, {"builtin_unwanted": False}, {"reads_text": False}
-RIDGE = 3e-4
+RIDGE, LOG_LOSS = 1e-4, 0.3
+# With nothing to go on, a kind's share must fall. The last kind is for gross outliers, and no floor under every score.
+HIGHEST_OFFSETS = {"other class": 0, "related": 0, "unrelated": -3}
 START = {kind: {"offset": -1.5, **dict.fromkeys(signals, 0.3)} for kind, signals in KINDS.items()}
 LEARNERS = [
-    fitted.LearnerPrior(trust, 1.0, signals, residual, category)
-    for trust, signals, residual, category in itertools.product((0.25, 0.35), (1.5, 3.0), (8.0, 16.0), (1.5, 3.0))
+    fitted.LearnerPrior(trust, 1.0, 4.0, residual, category)
+    for trust, residual, category in itertools.product((0.15, 0.22), (8.0, 14.0), (3.0, 5.0))
 ]
 
 
@@ -76,9 +79,12 @@ class Crawl:
         parts = self.features, categories, self.groups, good, bad
         return Crawl(self.name, *(part[rows] for part in parts), weight, is_cut=True)
 
-    def brier(self, chances):
+    def loss(self, chances):
+        """The Brier score, which a list's own mistakes cannot sway, and some log loss, which orders the sure ones."""
         good, bad = torch.tensor(self.good), torch.tensor(self.bad)
-        return (good @ (1 - chances) ** 2 + bad @ chances**2) / (good + bad).sum()
+        errors = 1 - chances, chances
+        if_good, if_bad = (error**2 - LOG_LOSS * (1.001 - error).log() for error in errors)
+        return (good @ if_good + bad @ if_bad) / (good + bad).sum()
 
     def wrong(self, belongs):
         return (self.good @ ~belongs + self.bad @ belongs) / (self.good + self.bad).sum()
@@ -167,7 +173,7 @@ class TensorLabels:
 
 
 def fit_round(crawls, posteriors, without):
-    """The weights with the least Brier score. None may be negative, and no offset positive."""
+    """The weights with the least loss. None may be negative."""
     unused = {("related", name) for name in without}
     keys = [(kind, name) for kind, weights in START.items() for name in weights if (kind, name) not in unused]
     is_offset = np.array([name == "offset" for _, name in keys])
@@ -186,12 +192,23 @@ def fit_round(crawls, posteriors, without):
         for crawl, part, labelled in zip(crawls, parts, labels, strict=True):
             odds = part @ weights
             shares = estimate_priors(odds, labelled, torch.ones(len(odds)), torch.tensor(EXPECTED_PRIORS))
-            loss = loss + crawl.weight / total * crawl.brier(probabilities(odds, shares[labelled.labels])[:, BELONGS])
+            loss = loss + crawl.weight / total * crawl.loss(probabilities(odds, shares[labelled.labels])[:, BELONGS])
         return 10 * loss.item(), 10 * torch.autograd.grad(loss, weights)[0].numpy()
 
-    bounds = [(None, 0) if offset else (0, None) for offset in is_offset]
+    bounds = [(None, HIGHEST_OFFSETS[kind]) if name == "offset" else (0, None) for kind, name in keys]
     start = [START[kind][name] for kind, name in keys]
     return as_weights(minimize(loss_and_gradient, start, jac=True, bounds=bounds, tol=1e-6).x.round(3))
+
+
+def is_near_limit(crawl, posterior):
+    if crawl.is_cut or crawl.name not in LIMITS:
+        return False
+    (least_map, most_wrong), sure = LIMITS[crawl.name], crawl.good != crawl.bad
+    precisions = precision_by_category(
+        posterior.inputs.labelled.labels[sure], crawl.good[sure] > 0, posterior.scores[sure]
+    )
+    shortfall = 100 - 100 * np.mean([*precisions.values()] or 1)
+    return shortfall > ROOM * (100 - least_map) or 100 * crawl.wrong(posterior.scores >= 0.5) > ROOM * most_wrong
 
 
 def fit_rounds(crawls, embedder):
@@ -208,13 +225,10 @@ def fit_rounds(crawls, embedder):
     posteriors = [
         with_heads(replace(s, posterior=p), [START]).posterior for s, p in zip(scorings, posteriors, strict=True)
     ]
-    for _ in range(6):
+    for _ in range(9):
         last = fit_round(crawls, posteriors, WITHOUT[-1])
         posteriors = [replace(posterior, weights=last) for posterior in posteriors]
-        over = [
-            not crawl.is_cut and 100 * crawl.wrong(posterior.scores >= 0.5) > ROOM * LIMITS.get(crawl.name, 100)
-            for crawl, posterior in zip(crawls, posteriors, strict=True)
-        ]
+        over = [is_near_limit(crawl, posterior) for crawl, posterior in zip(crawls, posteriors, strict=True)]
         if not any(over):
             break
         crawls = [
@@ -223,7 +237,7 @@ def fit_rounds(crawls, embedder):
     return [*rounds, last], posteriors
 
 
-def wrong_with_answers(crawl, posterior, prior, batches=6, size=10):
+def wrong_with_answers(crawl, posterior, prior, batches=10, size=10):
     """The share of wrong verdicts after each batch of a simulated user's answers."""
     features = answer_features(posterior, posterior.scores, np.zeros(len(crawl.good), bool), prior)
     asked, truth, shares = np.arange(0), crawl.good > crawl.bad, []
@@ -266,8 +280,10 @@ def main():
     crawls = [load(given.data, name, embedder) for name in LISTS]
     sets = list(dict.fromkeys(map(data_set, LISTS))) if given.only is None else given.only
     with ProcessPoolExecutor(CORES, env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}) as pool:
-        (numbers, wrong), *folds = pool.map(partial(fit_without, crawls), [None, *sets])
-    Path(fitted.__file__).with_suffix(".json").write_text(json.dumps(numbers, indent=1) + "\n")
+        results = pool.map(partial(fit_without, crawls), [None, *sets])
+        numbers, wrong = next(results)
+        Path(fitted.__file__).with_suffix(".json").write_text(json.dumps(numbers, indent=1) + "\n")
+        folds = list(results)
     lines = [f'"{name}": {json.dumps(found)}' for name, (found, _) in zip(sets, folds, strict=True)]
     HELD_OUT.write_text("{\n" + ",\n".join(lines) + "\n}\n")
     held_out = {name: f"{100 * share:.2f}" for _, shares in folds for name, share in shares.items()}

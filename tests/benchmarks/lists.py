@@ -16,10 +16,15 @@ HELD_OUT = Path(__file__).with_name("held_out.json")
 SUBJECTS = tuple(
     f"{name}/list" for name in ("web-sports", "web-pokemon", "web-mushrooms", "web-oak-leaves", "flickr-dishes")
 )
-LIMITS = {  # per cent of wrong verdicts
-    **{"web-classic-cars/list": 4.0, "web-modern-cars/list": 2.5, "web-vegetables/list": 9.5, "cifar10n/worst": 12.5},
-    **{"cars/clean": 0.7, "cars/paper-20": 1.0, "cars/paper-40": 1.0, "cars/paper-60": 1.0},
-    **{"cars/lookalike-40": 4.0, "cars/unnamed-40": 5.0},
+LIMITS = {  # per cent: the least MAP, and the most wrong verdicts
+    "web-classic-cars/list": (99.0, 4.0),
+    "web-modern-cars/list": (99.3, 2.5),
+    "web-vegetables/list": (96.3, 9.5),
+    "cifar10n/worst": (96.3, 12.5),
+    "cars/clean": (0, 0.7),
+    **{f"cars/paper-{noise}": (99.9, 1.0) for noise in (20, 40, 60)},
+    "cars/lookalike-40": (99.1, 4.0),
+    "cars/unnamed-40": (98.6, 5.0),
 }
 LISTS = (*SUBJECTS, *LIMITS)
 

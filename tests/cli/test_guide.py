@@ -30,10 +30,11 @@ def mark_on_the_page(words):
         try:
             with httpx.Client(base_url=server.stdout.readline().split()[-1]) as page:
                 page.headers["X-Webcars"] = re.search(r'data-signature="(\w+)"', page.get("/").text)[1]
-                cards = page.get("/api/cards", params={"view": "kept"}).raise_for_status().json()["cards"]
+                ids = page.get("/api/find", params={"view": "kept"}).raise_for_status().json()["ids"]
+                cards = page.post("/api/cards", json={"ids": ids}).json()["cards"]
                 for card in cards[: 10 if "--audit" in words else 1]:
-                    verdict = "good" if "--audit" in words else "bad"
-                    page.post("/api/marks", json={"id": card["id"], "verdict": verdict, "to": None}).raise_for_status()
+                    mark = {"ids": [card["id"]], "verdict": "good" if "--audit" in words else "bad", "to": None}
+                    page.post("/api/marks", json=mark).raise_for_status()
         finally:
             server.send_signal(signal.SIGINT)
     return cards[0]["sha256"]
@@ -53,6 +54,7 @@ def follow_the_guide(site, pictures):
     write(Path("categories.txt"), "\n".join(pictures))
     name, files = next(iter(pictures.items()))
     write(Path("my-test-set", name, "leaked.jpg"), files[0])
+    write(Path("examples", name, "good.jpg"), files[2])
     write(Path("imagenet", "known.jpg"), files[1])
 
     workspace, dropped = Path("webcars-data"), []
@@ -67,7 +69,7 @@ def follow_the_guide(site, pictures):
     rows, card = exported(workspace / "clean"), (workspace / "clean" / "README.md").read_text()
     assert json.loads(invoke("status", "--json", workspace=workspace))["settings"] == {
         "run": {},
-        "train": {"unwanted": ["a cooked dish made with {}"]},
+        "train": {"wanted": ["a whole {}"], "unwanted": ["a cooked dish made with {}"]},
         "rerank": {"threshold": 0.8, "licenses": ["cc0", "pdm", "by", "by-sa", "by-nd"]},
         "export": {"val_share": 0.1},
     }

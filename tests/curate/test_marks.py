@@ -22,7 +22,7 @@ from webcars_cli import (
 )
 from webcars_cli.choices import Purpose
 from webcars_cli.curate import rerank as rerank_module
-from webcars_cli.curate.review_service import ReviewService
+from webcars_cli.curate.page.service import ReviewService
 from webcars_cli.errors import InputError
 from webcars_cli.ranking.metrics import precision_by_category
 from webcars_cli.report.intervals import mean_average_precision, proportion
@@ -54,7 +54,7 @@ def test_marks_cover_copies_reach_the_export_and_outlive_new_pictures_and_traini
     result = import_marks(cleaned, marks)
     assert (result.marks, result.unmatched, by_user(cleaned)) == (3, 1, MARKED)
     assert export_clean(cleaned).pictures == 35
-    assert status(cleaned).next.startswith("webcars train")
+    assert (status(cleaned).next, status(cleaned).unseen_marks) == ("webcars report map", True)
     import_pictures(cleaned, draw_folders(tmp_path / "more", {"sailboat": 3}))
     assert train(cleaned, SMALL).mined_negatives >= 1
     rerank(cleaned)
@@ -67,6 +67,8 @@ def test_exported_marks_give_the_same_manifest_elsewhere(judged, cleaned, marks,
     webcars("review", "--export", "out.csv", "--workspace", cleaned, cwd=tmp_path)
     assert "'=1+1" in (tmp_path / "out.csv").read_text()
     assert "Read 3 marks" in webcars("review", "--import", "out.csv", "--workspace", other, cwd=tmp_path).stdout
+    for workspace in (cleaned, other):
+        rerank(workspace)
     assert query(other) == query(cleaned)
 
 
@@ -112,7 +114,7 @@ def test_a_mark_made_while_rerank_runs_outranks_it(cleaned, monkeypatch):
 
     def decide_during_a_mark(*given):
         if pending:
-            ReviewService(cleaned, Purpose.REVIEW).mark(pending.pop(), False)
+            ReviewService(cleaned, Purpose.REVIEW).mark([pending.pop()], "bad")
         return decide(*given)
 
     monkeypatch.setattr(rerank_module, "decide", decide_during_a_mark)

@@ -7,6 +7,8 @@ import pytest
 from helpers import draw_folders, query, reasons
 
 from webcars_cli import TrainSettings, demo, import_pictures, report_map, rerank, status, train
+from webcars_cli.choices import Purpose
+from webcars_cli.curate.page.service import ReviewService
 from webcars_cli.errors import InputError
 
 
@@ -56,8 +58,10 @@ def test_planted_noise_is_labelled_stored_and_leaves_the_manifest_alone(copied):
 
 
 def test_a_users_phrase_drops_what_it_describes_even_if_that_is_most_of_a_category(copied):
-    train(copied, TrainSettings(unwanted=["a cartoon house with a red roof on green grass"]))
-    dropped = {category.category: category.dropped.get("unwanted", 0) for category in rerank(copied).categories}
+    train(copied, TrainSettings(unwanted=["a cartoon house with a red roof on green grass", "an elephant"]))
+    result = rerank(copied)
+    dropped = {category.category: category.dropped.get("unwanted", 0) for category in result.categories}
+    assert list(result.unwanted.values()) == [sum(dropped.values()), 0]
     assert dropped["house"] >= 14
     assert dropped["sailboat"] <= 1
 
@@ -97,3 +101,18 @@ def test_the_demo_stays_out_of_a_workspace_with_real_pictures(workspace, tmp_pat
     import_pictures(workspace, draw_folders(tmp_path / "mine", {"car": 1}))
     with pytest.raises(InputError, match="your own pictures"):
         demo(workspace)
+
+
+def test_the_page_finds_by_words_and_saves_them_as_a_phrase(copied):
+    service = ReviewService(copied, Purpose.REVIEW)
+    found = service.cards(service.find({"words": "a page of text"})["ids"][:3])["cards"]
+    assert {card["reason"] for card in found} == {"text"}
+    service.save_phrase("unwanted", " a page of text", saved=True)
+    assert (status(copied).settings["train"], status(copied).next) == (
+        {"unwanted": ["a page of text"]},
+        "webcars train",
+    )
+    with pytest.raises(InputError, match="both wanted and unwanted"):
+        service.save_phrase("wanted", "a page of text", saved=True)
+    service.save_phrase("unwanted", "a page of text", saved=False)
+    assert status(copied).next is None

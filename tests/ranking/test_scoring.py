@@ -2,18 +2,14 @@
 
 import numpy as np
 import pytest
+from embeddings import posterior_of, unit
 
 from webcars_cli.model.sampling import GroupSampler
+from webcars_cli.ranking import fitted
+from webcars_cli.ranking.category_flags import category_flags
 from webcars_cli.ranking.labels import CentroidSimilarity, Labels
-from webcars_cli.ranking.posterior import fit_mixture, warnings
-from webcars_cli.ranking.relevance_feedback import apply_marks
-from webcars_cli.ranking.signals import SignalInputs, initial_scores
-from webcars_cli.ranking.whitening import fit_whitening
-from webcars_cli.records import Features
-
-
-def unit(vectors):
-    return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)
+from webcars_cli.ranking.mixture import KINDS
+from webcars_cli.ranking.signals import SignalSource
 
 
 def score(subjects, labels):
@@ -21,10 +17,7 @@ def score(subjects, labels):
     rng = np.random.default_rng(0)
     centres = unit(rng.normal(size=(subjects.max() + 1, 64)))
     shown = np.where(subjects[:, None] < 0, unit(rng.normal(size=(len(labels), 64))), centres[subjects])
-    features = Features(unit(shown + 0.07 * rng.normal(size=shown.shape)), np.zeros((len(labels), 1, 1)))
-    whitened = fit_whitening(features).apply(features.pooled)
-    inputs = SignalInputs(Labels(labels, np.arange(len(labels))), features.pooled, whitened, None)
-    return inputs, fit_mixture(inputs, initial_scores(inputs), np.ones(len(labels), bool), rounds=6)
+    return posterior_of(unit(shown + 0.07 * rng.normal(size=shown.shape)), labels)
 
 
 @pytest.mark.parametrize("noise", [0, 0.2, 0.6])
@@ -34,22 +27,22 @@ def test_the_cut_needs_no_tuning_for_the_noise_or_the_number_of_categories(categ
     place = np.arange(len(labels)) % 50 / 50
     misfiled = (labels + 1 + np.arange(len(labels)) % max(categories - 1, 1)) % categories if categories > 1 else -1
     subjects = np.select([place < noise / 2, place < noise], [misfiled, -1], labels)
-    _, posterior = score(subjects, labels)
+    posterior = score(subjects, labels)
     assert np.mean((posterior.scores >= 0.5) != (subjects == labels)) <= 0.02
     assert 1 - posterior.scores.mean() == pytest.approx(noise, abs=0.03)
 
 
 def test_two_names_for_one_subject_keep_their_pictures_and_are_flagged():
     labels = np.repeat(np.arange(5), 40)
-    inputs, posterior = score(np.maximum(labels, 1), labels)
+    posterior = score(np.maximum(labels, 1), labels)
     assert np.mean(posterior.scores >= 0.5) > 0.98
-    assert warnings(inputs, posterior, list("abcde")) == [["hard to tell from b"], ["hard to tell from a"], [], [], []]
+    assert category_flags(posterior, list("abcde")) == [["hard to tell from b"], ["hard to tell from a"], [], [], []]
 
 
 def test_a_category_of_nothing_but_junk_is_flagged():
     labels = np.repeat(np.arange(4), 40)
-    inputs, posterior = score(np.where(labels == 0, -1, labels), labels)
-    assert warnings(inputs, posterior, list("abcd")) == [["its pictures have little in common"], [], [], []]
+    posterior = score(np.where(labels == 0, -1, labels), labels)
+    assert category_flags(posterior, list("abcd")) == [["its pictures have little in common"], [], [], []]
 
 
 def test_closeness_leaves_out_the_photo_itself_under_every_category():
@@ -77,18 +70,18 @@ def test_groups_hold_one_category_drawn_uniformly_and_pictures_by_weight():
     assert np.bincount(pictures.ravel(), minlength=5) / 12_000 == pytest.approx([0.5, 0.375, 0, 0.125, 0], abs=0.02)
 
 
-def test_dropping_a_few_of_a_kind_drops_the_rest_in_every_category_unless_one_was_kept():
-    rng, labels = np.random.default_rng(0), np.repeat(np.arange(4), 60)
-    is_kind = np.arange(len(labels)) % 6 == 0
-    centres = unit(rng.normal(size=(5, 64)))
-    pooled = unit(centres[labels] + 0.45 * is_kind[:, None] * centres[4] + 0.05 * rng.normal(size=(len(labels), 64)))
-    whitened = fit_whitening(Features(pooled, np.zeros((len(labels), 1, 1)))).apply(pooled)
-    inputs = SignalInputs(Labels(labels, np.arange(len(labels))), pooled, whitened, None)
-    posterior = fit_mixture(inputs, initial_scores(inputs), np.ones(len(labels), bool), rounds=6)
-    assert (posterior.scores[is_kind] >= 0.5).mean() > 0.8
-    marks = np.full(len(labels), np.nan)
-    marks[[0, 6, 12, 60]] = 0
-    dropped = apply_marks(inputs, posterior, marks).scores < 0.5
-    assert (dropped[is_kind].mean() > 0.9, dropped[~is_kind].any()) == (True, False)
-    marks[[120, 126]] = 1
-    assert not apply_marks(inputs, posterior, marks).like_rejected.any()
+def test_the_probe_is_a_ridge_regression_that_leaves_each_picture_out():
+    rng = np.random.default_rng(0)
+    inputs, junk = score(np.arange(40) % 2, np.arange(40) % 2).inputs, rng.random(40)
+    whitened, targets = inputs.whitened * inputs.lengths[:, None].astype(float), junk - junk.mean()
+    # Whitened, the shrunk covariance is the identity. Leaving a picture out takes its part from that.
+    expected = [
+        x @ np.linalg.solve(40 * np.eye(64) - np.outer(x, x), whitened.T @ targets - x * target)
+        for x, target in zip(whitened, targets, strict=True)
+    ]
+    assert SignalSource(inputs, np.ones(40), junk).signals.probe == pytest.approx(4 * np.array(expected), abs=0.01)
+
+
+def test_the_fitted_numbers_name_only_signals_that_their_kind_may_use():
+    for weights in fitted.load().rounds:
+        assert all(set(weights[kind]) <= {"offset", *signals} for kind, signals in KINDS.items())

@@ -10,7 +10,7 @@ from PIL import Image
 
 import webcars_cli as api
 from webcars_cli.choices import Purpose
-from webcars_cli.curate.review_service import ReviewService
+from webcars_cli.curate.page.service import ReviewService
 from webcars_cli.errors import InputError, NotReadyError
 
 CAR, HOUSE, TREE = SUBJECT_NAMES.values()
@@ -148,7 +148,7 @@ class Day:
         shown = "select id, origin, c.category from verdicts join candidates c on id = candidate_id order by origin"
         if rows := query(self.workspace, shown):
             row = self.rng.choice(rows)
-            ReviewService(self.workspace, Purpose.REVIEW).mark(row["id"], False)
+            ReviewService(self.workspace, Purpose.REVIEW).mark([row["id"]], "bad")
             self.marks.append((row["category"], row["origin"], "bad", "", "review"))
 
     def marks_file(self, rows):
@@ -212,6 +212,9 @@ def test_after_any_day_next_leads_to_what_a_new_workspace_would_give_and_no_mark
     for step in day.rng.choices(steps, [2, 1, 2, 4, 3, 1, 2, 4, 2, 2], k=18):
         step()
     follow_next(day.workspace)
+    if api.status(day.workspace).unseen_marks:  # they have taught, but a new workspace's head sees them too
+        api.train(day.workspace)
+        follow_next(day.workspace)
     fresh, everything = day.afresh(), "select * from manifest order by role, origin"
     assert query(day.workspace, everything) == query(fresh, everything)
     assert exported(day.workspace / "clean") == exported(fresh / "clean")

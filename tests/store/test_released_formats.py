@@ -11,7 +11,7 @@ from fetch_weights import SMALL_BACKBONE
 from helpers import draw_folders, exported, follow_next, query, write
 
 import webcars_cli as api
-from webcars_cli.errors import InputError
+from webcars_cli.errors import InputError, NotReadyError
 
 
 @pytest.fixture
@@ -25,16 +25,30 @@ def results(released):
     return json.loads((released / "results.json").read_text())
 
 
-def test_a_workspace_opens_with_its_manifest_marks_and_settings_and_only_its_export_to_redo(released, tmp_path):
+def test_a_workspace_opens_with_its_manifest_marks_and_settings_and_exports_without_training(released, tmp_path):
     workspace = released / "workspace"
     assert api.status(workspace).settings == {
         **{"train": {"backbone": SMALL_BACKBONE, "seed": 3}, "rerank": {"top": 6}, "export": {"resize": 32}, "run": {}}
     }
-    assert follow_next(workspace) == ["webcars export"]
+    assert api.status(workspace).stale["train"] == ["scoring code"]
+    api.export_clean(workspace)
     assert [row for row in exported(workspace / "clean") if "/" in row["origin"]] == []
     assert query(workspace, "select * from map_results") == results(released)["map_results"]
     assert query(workspace, "select * from manifest") == results(released)["manifest"]
-    assert api.export_marks(workspace, tmp_path / "marks.csv").file.read_text() == (released / "marks.csv").read_text()
+    written = api.export_marks(workspace, tmp_path / "marks.csv").file.read_text().splitlines()
+    assert [line.rpartition(",")[0] for line in written] == (released / "marks.csv").read_text().splitlines()
+    assert query(workspace, "pragma foreign_key_check") == []
+
+
+def test_its_marks_hold_before_it_is_trained_again_and_it_takes_examples(released, tmp_path):
+    workspace, by_user = released / "workspace", "select origin, belongs from manifest where decided_by = 'user'"
+    before = query(workspace, by_user)
+    assert (api.rerank(workspace).wrong_left, query(workspace, by_user)) == (None, before)
+    with pytest.raises(NotReadyError, match="Run `webcars train` once"):
+        api.next_questions(workspace)
+    api.import_pictures(workspace, draw_folders(tmp_path / "examples", {"car": 1}, seed=5), "example")
+    assert api.train(workspace).examples == 1
+    assert len(api.next_questions(workspace, 3).questions) == 3
 
 
 def test_a_workspace_carries_on_to_the_same_verdicts(released):

@@ -137,6 +137,7 @@ def test_verdicts_find_pictures_by_their_bytes_after_the_folder_has_moved(worksp
         (TrainSettings(backbone="nobody/nothing"), ModelError, "not on this machine"),
         (TrainSettings(backbone="resnet19"), ModelError, "timm has no pretrained"),
         (TrainSettings(backbone=SMALL_BACKBONE, device="cuda:99"), ModelError, "Leave out --device"),
+        (TrainSettings(backbone=SMALL_BACKBONE, wanted="a toy"), InputError, "reads text"),
         (TrainSettings(backbone=SMALL_BACKBONE, unwanted=["a toy"]), InputError, "reads text"),
     ],
 )

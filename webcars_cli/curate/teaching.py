@@ -35,13 +35,12 @@ def taught(entries: Sequence[Entry], learner: Learner | None, threshold: float) 
     scores = learner.scores(np.array([entry.scored.feature_row for entry in entries], int)).tolist()
 
     def rescored(entry: Entry, score: float) -> Entry:
-        before = entry.scored
-        reason = Reason.LIKE_REJECTED if before.score >= threshold else before.drop_reason
-        return (
-            entry
-            if entry.excluded in NO_CONTENT
-            else entry._replace(scored=before._replace(score=score, drop_reason=reason))
-        )
+        if entry.excluded in NO_CONTENT:
+            return entry
+        scored = entry.scored._replace(score=score)
+        if score < threshold <= entry.scored.score:
+            scored = scored._replace(drop_reason=Reason.LIKE_REJECTED, suggested=None)
+        return entry._replace(scored=scored)
 
     return list(map(rescored, entries, scores))
 

@@ -8,6 +8,7 @@ from .blocks import as_float32, map_blocks
 
 MOST_KINDS = 32
 LEAST_MEAN_SIZE = 25  # images
+CLEAR_LOOK = 1.0  # spreads by which a description must stand out in a cluster to name it
 _SAMPLE = 20_000
 _STEPS = 12
 
@@ -39,10 +40,13 @@ def name_clusters(clusters: np.ndarray, junk_phrases: np.ndarray, looks: dict[st
         members = clusters == number
         described = Counter(junk_phrases[members].tolist())
         described.pop("", None)
-        if 2 * described.total() > members.sum():
+        fits = {look: values[members].mean() for look, values in looks.items()}
+        if described and 3 * described.most_common(1)[0][1] > members.sum():
             name = described.most_common(1)[0][0]
+        elif max(fits.values(), default=0) > CLEAR_LOOK:
+            name = max(fits, key=fits.__getitem__)
         else:
-            name = max(looks, key=lambda look: looks[look][members].mean() - uses[look] / 4, default="a kind")
+            name = "unnamed"
         uses[name] += 1
-        names.append(name if uses[name] == 1 and looks else f"{name} ({uses[name]})")
+        names.append(name if uses[name] == 1 else f"{name} ({uses[name]})")
     return names

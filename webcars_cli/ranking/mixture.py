@@ -14,14 +14,8 @@ BELONGS, OTHER_CLASS, RELATED, UNRELATED = range(4)
 KINDS = {
     "other class": ("other_class_odds", "rival_name", "centroid_gap", "distance_z"),
     "related": (
-        "stand_out",
-        "relative_stand_out",
-        "junk_match",
-        "margin",
-        "weak_lead",
-        "templates",
-        "probe",
-        "detector",
+        *("stand_out", "relative_stand_out", "junk_match", "margin", "weak_lead", "templates"),
+        *("probe", "detector"),
     ),
     "unrelated": ("name_shortfall", "margin"),
 }

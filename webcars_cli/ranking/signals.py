@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 from .blocks import as_float32, blocks, log_sum_exp, paired_dots, take_per_row
 from .class_odds import ClassOdds, ClassScores, fuse_class_scores
 from .labels import CentroidSimilarity, Labels, lower_spread
-from .zero_shot import NO_MATCH, Junk, ZeroShot
+from .zero_shot import CLEAR_LEAD, NO_MATCH, USUAL_MARGIN, Junk, ZeroShot
 
 ENOUGH_SIMILARITY = 0.65  # of the category's usual closeness
 CLEAR_SIMILARITY = 2.0  # spreads: a usual closeness under this is partly noise, and says less
@@ -19,9 +19,7 @@ FULL_WEIGHT_SIZE = 5  # images: a smaller category's own examples count for less
 LEAST_DISTANCE_SPREAD = 0.2  # or near-identical images would make every small difference look huge
 LEAST_LOGIT_SPREAD = 0.4  # logits, likewise
 USUAL_STAND_OUT = 2.5  # spreads: of so many phrases, one stands out this far by chance
-USUAL_MARGIN = -9.0  # logits: of the vocabulary over the name
 MARGINS = (-12.0, 6.0)  # logits: beyond these, the margin says nothing more
-CLEAR_LEAD = 6.0  # logits by which a name must beat the vocabulary to vouch for an image
 CORE_SHARE = 0.3  # of a category: the images that the first round takes to be typical
 _LEAST_WEIGHT = 1e-3
 
@@ -149,15 +147,15 @@ class SignalSource:
             return self._size_weight(classes) * (log_sum_exp(shifted * (2 / spreads)) / 2 - USUAL_STAND_OUT)
 
         departures, margin = self.departures(junk.logits, classes), _margin(junk, classes, name)
-        clarity = log_sum_exp(junk.logits) - junk.logits.mean(axis=1)
+        clarity, trust = log_sum_exp(junk.logits) - junk.logits.mean(axis=1), junk.trust[classes]
         return {
             "stand_out": stand_out(departures),
             "relative_stand_out": stand_out(departures - departures.mean(axis=1, keepdims=True)),
             "junk_match": (clarity - self.class_medians(clarity)[classes])
             / max(self._spread(clarity), LEAST_LOGIT_SPREAD),
-            "margin": margin.clip(*MARGINS) - USUAL_MARGIN,
-            "weak_lead": margin.clip(MARGINS[0], -CLEAR_LEAD) - USUAL_MARGIN,
-            "templates": junk.template_margin - NO_MATCH,
+            "margin": trust * (margin.clip(*MARGINS) - USUAL_MARGIN),
+            "weak_lead": trust * (margin.clip(MARGINS[0], -CLEAR_LEAD) - USUAL_MARGIN),
+            "templates": trust * (junk.template_margin - NO_MATCH),
         }
 
     def _gap(self, classes: np.ndarray) -> np.ndarray:
@@ -202,10 +200,8 @@ def initial_scores(inputs: SignalInputs) -> np.ndarray:
         misfit += 2 * _rival_name(zero_shot, zero_shot.own_name)
     else:
         source = SignalSource(inputs, inputs.eligible)
-        misfit = source.signals.distance_z + source.signals.name_shortfall / LOGITS_PER_SPREAD + USUAL_MARGIN
+        misfit = source.signals.distance_z + source.signals.name_shortfall / LOGITS_PER_SPREAD
     limits = labelled.quantiles(misfit, inputs.eligible + 1e-9, CORE_SHARE)
-    # Where even the core fits badly, only the best of it counts.
-    limits -= (limits + 3).clip(0, 3)
     return expit(limits[labelled.labels] + 1 - misfit) * inputs.eligible
 
 

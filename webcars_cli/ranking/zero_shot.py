@@ -14,6 +14,9 @@ Embed = Callable[[Sequence[str]], np.ndarray]  # scaled so that the product with
 
 USUAL_TEMPLATE_MARGIN = -4.0  # logits: where an ordinary good photo stands against a template that does not fit it
 USUAL_PHRASE_MARGIN = -5.0  # the same, at most, for a phrase of the vocabulary
+USUAL_MARGIN = -8.0  # and for all of those together
+CLEAR_LEAD = 6.0  # logits by which a name must beat the vocabulary to vouch for an image
+KNOWN_NAME = 1.0, 4.0  # that lead on its best images, over which a name goes from meaning nothing to being known
 NO_MATCH = -1.0  # the least margin: below it, matching the templates even less says nothing more
 BEST_SHARE = 0.08  # of a category: a phrase that fits even these images describes what was asked for
 
@@ -24,6 +27,7 @@ class Junk:
 
     logits: np.ndarray  # (images, vocabulary)
     allowances: np.ndarray  # (categories, vocabulary): taken off a phrase that describes the category itself
+    trust: np.ndarray  # in each category's name, from 0 if it loses to the vocabulary even on its best images, to 1
     template_margin: np.ndarray  # by how many logits the templates beat the image's own name
     wanted_reasons: list[list[str]]  # for each category, the reasons whose templates describe most of it
 
@@ -85,14 +89,18 @@ def _match_junk(prompts: Prompts, vocabulary: np.ndarray, own_name: np.ndarray, 
     allowances, wanted_reasons = np.empty((labelled.n_classes, len(VOCABULARY)), np.float32), []
     for label, rows in enumerate(labelled.members):
         shown = rows[eligible[rows]] if eligible[rows].any() else rows
-        best = np.quantile(vocabulary[shown] - own_name[shown, None], BEST_SHARE, axis=0)
-        allowances[label] = (best - USUAL_PHRASE_MARGIN).clip(min=0)
+        leads = vocabulary[shown] - own_name[shown, None]
+        allowances[label] = (np.quantile(leads, BEST_SHARE, axis=0) - USUAL_PHRASE_MARGIN).clip(min=0)
+        # A name that the backbone hardly knows loses to every phrase, which says nothing against the images.
+        allowances[label] += max(np.quantile(log_sum_exp(leads - allowances[label]), BEST_SHARE) - USUAL_MARGIN, 0)
         # A template must stand out within the category, and steps aside if it describes most of it.
         usual = np.median(margins[shown], axis=0)
         wanted_reasons.append(sorted(set(reasons[usual > 0].tolist())))
         adjusted = margins[rows] - (usual - USUAL_TEMPLATE_MARGIN).clip(min=0)
         margins[rows] = np.where(np.isin(reasons, wanted_reasons[-1]), -np.inf, adjusted)
-    return Junk(vocabulary, allowances, np.logaddexp.reduce(margins, axis=1, initial=NO_MATCH), wanted_reasons)
+    best_leads = labelled.quantiles(own_name - log_sum_exp(vocabulary), eligible + 1e-9, 1 - BEST_SHARE)
+    trust = np.interp(best_leads, KNOWN_NAME, (0, 1))
+    return Junk(vocabulary, allowances, trust, np.logaddexp.reduce(margins, axis=1, initial=NO_MATCH), wanted_reasons)
 
 
 def _subject(category: Category) -> str:

@@ -32,7 +32,7 @@ def score_rows(
         posterior.suggested_scores.tolist(),
         predictions.probabilities(posterior.best_other).tolist(),
         _words(unwanted, scoring.intent.phrases()),
-        _kinds(features, np.where(scoring.scores < 0.5, described, -1), embedder),
+        _kinds(features, described, embedder),
         range(len(reasons)),
         strict=True,
     )

@@ -9,7 +9,6 @@ import numpy as np
 from ...choices import Precision
 from ...errors import InputError
 from ...progress import SILENT
-from ...ranking.active.features import AnswerFeatures
 from ...store.runs import Run
 
 MOST_FOUND = 1000
@@ -32,14 +31,12 @@ class TextModel:
             return self._loads[key]
 
     def encode(self, trained: Run, words: str) -> np.ndarray:
+        """Return a matrix with one row."""
         encoder = self.prepare(trained).result()
-        # Less a phrase that says nothing, so that only the words count.
-        asked, plain = self._thread.submit(encoder, [words.replace("{}", "thing"), "a photo"]).result()
-        return asked - plain / 2
-
-
-def by_words(features: AnswerFeatures, vector: np.ndarray) -> np.ndarray:
-    return features.matches(vector[None])[:, 0]
+        words = words.replace("{}", "thing")
+        # Asked in two ways, each less a phrase that says nothing, so that only the words count.
+        phrases = [words, "a photo", f"a picture of something, {words}", "a picture of something"]
+        return np.array([[1, -0.5, 1, -1]], np.float32) @ self._thread.submit(encoder, phrases).result()
 
 
 def best_first(ids_and_rows: list[tuple[int, int]], scores: np.ndarray) -> list[int]:

@@ -26,7 +26,7 @@ from ..teaching import ENOUGH_ANSWERS, NEEDS_TRAINING, expected_wrong
 from . import marking
 from .live_model import Lesson, LiveModel
 from .marking import Json
-from .searching import TextModel, best_first, by_words
+from .searching import TextModel, best_first
 
 AROUND_CUT = 12  # cards on each side
 _AUDIT_AHEAD = 1000
@@ -98,7 +98,7 @@ class ReviewService:
             selection = _selection(db, asked)
             if words := asked.get("words", "").strip():
                 features = self._lesson(opened).learner.features
-                scores = by_words(features, self._text.encode(require_training(db), words))
+                scores = features.matches(self._text.encode(require_training(db), words))[:, 0]
             elif like := gallery.cards(db, [_number(asked, "like") or 0]):
                 scores = self._lesson(opened).learner.features.likeness(like[0].feature_row)
             else:
@@ -126,8 +126,10 @@ class ReviewService:
             counted, samples = browsing.counts(db, selection, "kind"), browsing.samples_of_kinds(db, selection)
         if not counted and not asked.get("category"):
             raise NotReadyError(NEEDS_TRAINING)
-        largest_first = sorted(counted, key=lambda row: -row[1])
-        return {"kinds": [{"name": k, "count": n, "kept": kept, "sample": samples[k]} for k, n, kept in largest_first]}
+        least_kept_first = sorted(counted, key=lambda row: row[2] / row[1])
+        return {
+            "kinds": [{"name": k, "count": n, "kept": kept, "sample": samples[k]} for k, n, kept in least_kept_first]
+        }
 
     def prepare_search(self) -> None:
         with self._open() as opened:

@@ -17,8 +17,17 @@ from ..posterior import Posterior
 RESIDUAL_SIZE = 256
 CATEGORY_SIZE = 64
 SURE = 8.0  # logits
-MISFILING_DAMPS = 0.7  # a wrong label is no kind of picture, so where that is the noise, looks say this much less
-_SIGNALS = ("probe", "stand_out", "relative_stand_out", "margin", "distance_z", "name_gap", "centroid_gap")
+MISFILING_DAMPS = 0.9  # a wrong label is no kind of picture, so where that is the noise, looks say this much less
+_SIGNALS = (
+    "probe",
+    "stand_out",
+    "relative_stand_out",
+    "margin",
+    "distance_z",
+    "name_gap",
+    "centroid_gap",
+    "other_class_odds",
+)
 _SAMPLE = 50_000
 
 

@@ -9,7 +9,8 @@ from ..blocks import as_float32, map_blocks
 from .features import AnswerFeatures
 
 SLIP = 0.02  # the chance that an answer is wrong
-PASSED_OVER = 2.0  # images taken to be right for each correction that no confirmation balances
+BALANCED = 4  # corrections for each confirmation: more than this, and the user is marking only mistakes
+PASSED_OVER = 3.0  # images taken to be right, for each correction beyond those
 _STAND_INS = 64  # on each side of the cut
 _MOST_SINGLE, _MOST_IN_GROUPS = 3000, 300  # answers: beyond these, a sample stands for them
 _STEPS, _DAMPING = 12, 0.6
@@ -99,7 +100,7 @@ def _with_passed_over(prior: np.ndarray, answers: Answers, is_answered: np.ndarr
     parts = [answers]
     for side in (True, False):
         is_here = (prior[answers.rows] >= 0) == side
-        excess = answers.weights[is_here] @ np.where(answers.good[is_here] == side, -1, 1)
+        excess = answers.weights[is_here] @ np.where(answers.good[is_here] == side, -BALANCED, 1)
         excess -= np.sqrt(answers.weights[is_here].sum()) / 2  # fair answers come out uneven by chance
         others = np.flatnonzero(((prior >= 0) == side) & ~is_answered)
         if excess > 0 and len(others):
