@@ -14,6 +14,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 from random import Random
+from statistics import median
 
 import pytest
 from PIL import Image
@@ -166,3 +167,10 @@ def by_user(workspace):
     """(category, kept, reason) by hash, of the cards that the user decided."""
     rows = query(workspace, "select * from manifest where decided_by = 'user' and duplicate_of is null")
     return {row["sha256"]: (row["category"], row["kept"], row["reason"]) for row in rows}
+
+
+def cut_in_the_middle(workspace):
+    """Put the threshold among the scores, so that an answer has verdicts to change."""
+    from webcars_cli import RerankSettings, rerank
+
+    rerank(workspace, RerankSettings(threshold=median(row["score"] for row in query(workspace))))

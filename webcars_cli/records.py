@@ -126,6 +126,7 @@ class Mark(NamedTuple):
     id: int  # a later mark has a higher one
     good: bool | None  # None if unsure
     moved_to: str | None
+    weight: float  # in what is learnt
 
 
 class Entry(NamedTuple):

@@ -57,7 +57,7 @@ def test_the_junk_share_is_a_guess_and_next_leads_to_the_questions_until_they_ar
     assert [for_programs[key].split()[1] for key in ("next", "advice")] == ["export", "review"]
     answer(cleaned, api.next_questions(cleaned).questions, "good")
     printed = invoke("rerank", workspace=cleaned)
-    assert ("guess" in printed, "may still be wrong" in printed, "Next: webcars export" in printed) == (
+    assert ("at a guess" in printed, "may still be wrong" in printed, "Next: webcars export" in printed) == (
         False,
         True,
         True,

@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 from contextlib import contextmanager
+from urllib.parse import quote
 
 import pytest
 from browser import broken_pictures, needs_chromium, shown
@@ -15,6 +16,7 @@ from helpers import (
     SUBJECT_NAMES,
     by_user,
     command,
+    cut_in_the_middle,
     draw_folders,
     free_port,
     hear_ctrl_c,
@@ -67,13 +69,17 @@ def answer(page, key):
 
 
 def test_it_opens_on_a_question_shows_what_an_answer_changed_and_leaves_the_manifest_current(page, cleaned):
+    cut_in_the_middle(cleaned)
     first = api.next_questions(cleaned).questions[0]
     with served(cleaned, free_port()) as url:
         page.goto(url)
         expect(page.locator("#questions h2")).to_contain_text(first.category)
         expect(page.locator("#questions img")).to_have_attribute("src", f"/pictures/large/{first.sha256}")
         expect(page.locator("#progress")).to_contain_text(re.compile(r"20 questions to go.*may still be wrong"))
+        press(page, "Space")
         number = answer(page, "k")
+        expect(page.locator("#viewer img")).not_to_have_attribute("src", f"/pictures/large/{first.sha256}")
+        press(page, "Escape")
         press(page, "u")
         expect(page.locator("#questions")).to_have_attribute("data-id", number)
         link = page.get_by_role("button", name=re.compile(r"\d+ more dropped"))
@@ -92,7 +98,7 @@ def test_undo_names_its_step_stays_within_the_tab_and_has_a_redo_and_one_mark_ca
 ):
     rows = [(row["category"], row["origin"], "good") for row in query(cleaned) if row["category"] == HOUSE]
     api.import_marks(cleaned, write_table(tmp_path / "marks.csv", "category,origin,verdict", rows))
-    page.goto(f"{url}?view=all&category={TREE}")
+    page.goto(f"{url}?view=all&category={quote(TREE)}")
     shown(page)
     press(page, "k")
     expect(page.locator("#undo")).to_have_text(f"Undo: keep a picture of {TREE}")
@@ -112,7 +118,7 @@ def test_undo_names_its_step_stays_within_the_tab_and_has_a_redo_and_one_mark_ca
 def test_two_tabs_see_each_others_marks_and_undo_only_their_own(page, url, cleaned):
     tabs = page, page.context.new_page()
     for tab in tabs:
-        tab.goto(f"{url}?view=all&category={HOUSE}")
+        tab.goto(f"{url}?view=all&category={quote(HOUSE)}")
         cards = shown(tab)
     press(tabs[0], "d")
     expect(tabs[1].locator(".badge:not(:empty)")).to_have_text(["Dropped"])
@@ -132,6 +138,7 @@ def test_an_open_page_follows_train_and_rerank_and_skips_nothing(page, url, clea
     api.rerank(cleaned, api.RerankSettings(top=2))
     expect(page.locator("#count")).to_contain_text("8 kept of 67")
     shown(page)
+    page.locator("#cards .card.dropped").first.focus()
     press(page, "d")  # this changes the scores of cards that are not drawn yet
     while page.locator("#end").inner_text() != "That is all.":
         page.mouse.wheel(0, 5000)
@@ -221,7 +228,7 @@ def test_the_viewer_tab_a_double_click_and_back_do_what_a_user_expects(page, url
     ],
 )
 def test_a_range_everything_above_or_all_is_marked_in_one_step(page, url, cleaned, keys, chosen):
-    page.goto(f"{url}?view=all&category={HOUSE}")
+    page.goto(f"{url}?view=all&category={quote(HOUSE)}")
     cards = shown(page)[chosen]
     press(page, *keys, "d")
     expect(page.locator("#undo")).to_have_text(f"Undo: drop {len(cards)} pictures")

@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from helpers import SUBJECT_NAMES, by_user, query
+from helpers import SUBJECT_NAMES, by_user, cut_in_the_middle, query
 
 import webcars_cli as api
 from webcars_cli.choices import Purpose
@@ -45,6 +45,7 @@ def test_the_first_question_is_that_of_next(tab, cleaned):
 
 def test_each_answer_teaches_at_once_as_a_rerank_would_and_says_what_changed(tab, cleaned):
     changed = []
+    cut_in_the_middle(cleaned)
     for _ in range(8):
         before, (card,) = set(tab.get("find", view="kept")["ids"]), tab.get("question")["cards"]
         reply = tab.mark([card["id"]], "bad")
@@ -55,16 +56,24 @@ def test_each_answer_teaches_at_once_as_a_rerank_would_and_says_what_changed(tab
     assert (verdicts(cleaned), bool(changed)) == (live, True)
 
 
-def test_a_group_is_one_step_and_counts_as_five_answers_here_and_elsewhere(tab, cleaned, judged, tmp_path):
+def test_a_group_is_one_step_and_weighs_as_five_answers_here_and_elsewhere(tab, cleaned, judged, tmp_path):
     before, houses = verdicts(cleaned), tab.get("find", category=HOUSE)["ids"]
     action = tab.mark(houses, "bad")["action"]
-    assert (len(by_user(cleaned)), api.rerank(cleaned).answers) == (12, 5)
+    assert (len(by_user(cleaned)), api.rerank(cleaned).answers) == (12, 0)
+    assert query(cleaned, "select round(sum(weight), 6) as total from marks") == [{"total": 5}]
     other = shutil.copytree(judged, tmp_path / "other")
     api.import_marks(other, api.export_marks(cleaned, tmp_path / "marks.csv").file)
     api.rerank(other)
     assert query(other) == query(cleaned)
     tab.post("undo", action=action)
     assert verdicts(cleaned) == before
+
+
+def test_a_group_does_not_lighten_the_answers_that_it_agrees_with(tab, cleaned):
+    houses = tab.get("find", category=HOUSE)["ids"]
+    for ids, verdict in ((houses[:1], "good"), (houses[1:2], "bad"), (houses, "good")):
+        tab.mark(ids, verdict)
+    assert api.rerank(cleaned).answers == 1
 
 
 def test_clearing_withdraws_a_mark_and_can_be_undone(tab, cleaned, tmp_path):

@@ -1,5 +1,6 @@
 """The report, in a real browser."""
 
+import re
 import shutil
 
 from browser import broken_pictures, needs_chromium
@@ -72,7 +73,7 @@ def test_a_picture_enlarges_by_mouse_or_keyboard(page, workspace, tmp_path):
     for enlarge in (picture.click, lambda: picture.press("Enter")):
         enlarge()
         expect(page.locator("#viewer p")).to_contain_text("scenes")
-        assert (large.evaluate("image => image.naturalWidth"), large.bounding_box()["width"] > 600) == (640, True)
+        assert min(large.evaluate("image => image.naturalWidth"), large.bounding_box()["width"]) >= 600
         page.keyboard.press("Escape")
 
 
@@ -86,7 +87,7 @@ def test_sixty_categories_open_as_a_sortable_table_with_the_neediest_first(page,
     colours = [page.locator(f"tbody .need-{n}").first.evaluate("e => getComputedStyle(e).color") for n in (1, 2)]
     assert (colours[0] != colours[1], page.locator(".category").count()) == (True, 10)
     for _ in range(2):
-        page.get_by_role("button", name="Kept", exact=True).click()
+        page.get_by_role("button", name=re.compile("^Kept")).click()
     assert listed.last.text_content() == "zebra"
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -23,7 +23,7 @@ from ..state import freshness
 from ..state.damage import repairing, restore
 from ..state.remembered import as_flags, load_flags, remembering
 from ..store import candidates, scores, verdicts
-from ..store.marks import count_answers, current_marks
+from ..store.marks import count_answers, count_marks, current_marks
 from ..store.references import Reference, list_references
 from ..store.runs import last_run, record_run, require_training
 from ..store.workspace import Location, Workspace, open_workspace
@@ -130,7 +130,7 @@ def _rerank(workspace: Workspace, settings: RerankSettings, progress: Progress) 
     if not (entries := verdicts.entries(db)):
         raise NotReadyError("Every stored picture is damaged or gone. Restore images/, or crawl or import again.")
     features, answers = load_features(workspace), count_answers(db)
-    if answers and not features:
+    if not features and count_marks(db, Purpose.REVIEW):
         progress.warn(NEEDS_TRAINING)
     learner = learn(db, features) if features else None
     can_tell = learner and answers >= ENOUGH_ANSWERS

@@ -20,6 +20,7 @@ LEAST_DISTANCE_SPREAD = 0.2  # or near-identical images would make every small d
 LEAST_LOGIT_SPREAD = 0.4  # logits, likewise
 USUAL_STAND_OUT = 2.5  # spreads: of so many phrases, one stands out this far by chance
 MARGINS = (-12.0, 6.0)  # logits: beyond these, the margin says nothing more
+NO_RIVAL = -20.0  # the log odds of another category, where there is none
 CORE_SHARE = 0.3  # of a category: the images that the first round takes to be typical
 _LEAST_WEIGHT = 1e-3
 
@@ -121,6 +122,8 @@ class SignalSource:
         found["name_shortfall"] = LOGITS_PER_SPREAD * found["distance_z"]
         if self._labelled.n_classes > 1:
             found |= {"other_class_odds": self._size_weight(classes) * odds, "centroid_gap": self._gap(classes)}
+        else:
+            found["other_class_odds"] = np.full(len(classes), NO_RIVAL)
         if self._junk is not None:
             found["probe"] = self._probe
         if inputs.out_of_fold and (responses := inputs.out_of_fold.responses) is not None:

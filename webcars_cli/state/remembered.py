@@ -39,7 +39,8 @@ def remembering(workspace: Workspace, command: str, flags: Mapping[str, object])
         yield
     except Exception:
         with suppress(Error):  # such as the full disk that is being reported
-            remember(workspace, command, earlier)
+            if load_flags(workspace, command) == json.loads(as_json(flags)):  # or the review page has changed them
+                remember(workspace, command, earlier)
         raise
 
 

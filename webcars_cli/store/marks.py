@@ -84,14 +84,14 @@ def current_marks(
     """Return the latest mark by (category, copy group)."""
     among, values = in_groups(copy_groups)
     rows = db.execute(
-        f"""select category, coalesce(copy_group, sha256), id, verdict, moved_to
+        f"""select category, coalesce(copy_group, sha256), id, verdict, moved_to, weight
         from marks left join copies using (sha256) where purpose = '{purpose}' and {among} order by id""",
         values,
     )
     latest = {(category, group): rest for category, group, *rest in rows}
     return {
-        key: Mark(number, None if word == "unsure" else word == "good", moved_to)
-        for key, (number, word, moved_to) in latest.items()
+        key: Mark(number, None if word == "unsure" else word == "good", moved_to, weight)
+        for key, (number, word, moved_to, weight) in latest.items()
         if word != _CLEARED
     }
 
@@ -122,11 +122,9 @@ def count_marks(db: Database, purpose: Purpose) -> int:
 
 
 def count_answers(db: Database, words: Collection[str] = ("good", "bad")) -> int:
-    """Return how many single answers the review marks are worth."""
-    query = (
-        f"select total(weight) from ({_LATEST}) where purpose = 'review' and verdict in ({', '.join('?' * len(words))})"
-    )
-    return round(db.execute(query, list(words)).fetchone()[0])
+    """Return how many review marks were made one by one, or a few at a time."""
+    rows = db.execute(f"select verdict, count(*) from ({_LATEST}) where purpose = 'review' and weight >= 1 group by 1")
+    return sum(count for word, count in rows if word in words)
 
 
 def questions_left(db: Database, wanted: int) -> int:

@@ -64,6 +64,7 @@ def load_training_set(workspace: Workspace, settings: TrainSettings, embedder: E
             known.trainable[row] = False
         elif (mark := marks.get((copy_group.category, copy_group.sha256))) and mark.good is not None:
             known.marks[row], known.moved_to[row] = mark.good, label_of.get(mark.moved_to or "", -1)
+            known.mark_weights[row] = mark.weight
     labelled = Labels(np.array(labels), np.array([copy_group.sha256 for copy_group in rows], "S64"))
     features = embedder.embed_images(workspace.root, files)
     scoring = score_without_model(features, labelled, categories, known, settings, embedder)
@@ -80,7 +81,7 @@ def fit_frozen(given: TrainingSet, settings: TrainSettings, embedder: Embedder, 
     scoring = score_with_heads(given.scoring, settings, rng := np.random.default_rng(settings.seed), progress)
     posterior, heads, known = scoring.posterior, scoring.heads, scoring.supervision
     features, marked = _answer_features(scoring), np.flatnonzero(~np.isnan(known.marks))
-    taught = Learner(features, Answers(marked, known.marks[marked] == 1, np.ones(len(marked)))).scores()
+    taught = Learner(features, Answers(marked, known.marks[marked] == 1, known.mark_weights[marked])).scores()
     misfiled = (posterior.suggested_scores >= CONFIDENT) & np.isnan(known.marks)
     weights = np.where(misfiled, posterior.suggested_scores, taught)
     data = known.training_data(scoring.inputs.labelled, weights)
@@ -97,7 +98,7 @@ def fit_finetuned(
     root: Path, given: TrainingSet, settings: TrainSettings, embedder: Embedder, progress: Progress
 ) -> Fitted:
     scoring, finetuner = given.scoring, Finetuner(root, given.files, embedder.backbone.weights, progress)
-    evenly = np.ones(len(given.copy_groups))  # as in the paper, wrong images are drawn as often as right ones
+    evenly = np.ones(len(scoring.scores))  # as in the paper, wrong images are drawn as often as right ones
 
     def tune(data: TrainingData) -> FinetuneRun:
         if not data.weights.any():

@@ -17,6 +17,7 @@ LEAST_NEGATIVES = 5  # with fewer, some fold's detector would have next to none
 class Supervision:
     trainable: np.ndarray  # not if it is in a reference or the test set
     marks: np.ndarray  # by the user: 1 for good, 0 for bad, and NaN for none
+    mark_weights: np.ndarray
     moved_to: np.ndarray  # a label, or -1
     is_example: np.ndarray  # of what the user wants
     mined: np.ndarray  # whether it serves as a negative
@@ -26,7 +27,8 @@ class Supervision:
     @classmethod
     def unmarked(cls, count: int) -> "Supervision":
         none = np.zeros(count, bool)
-        return cls(~none, np.full(count, np.nan), np.full(count, -1), none.copy(), none.copy(), np.arange(0))
+        marks = np.full(count, np.nan), np.ones(count), np.full(count, -1)
+        return cls(~none, *marks, none.copy(), none.copy(), np.arange(0))
 
     @property
     def typical(self) -> np.ndarray:

@@ -80,8 +80,8 @@ def _train(workspace: Workspace, settings: TrainSettings, embedder: Embedder, pr
     db, root, weights = workspace.db, workspace.root, embedder.backbone.weights
     dedupe_if_stale(workspace, progress)
     _require_images(workspace)  # all may have proved damaged
-    # Now, since marks may be made while this runs.
-    inputs = freshness.inputs(workspace, Stage.TRAIN) | {"weights": weights.revision}
+    # Now, since the review page may save marks and phrases while this runs.
+    inputs = freshness.inputs(workspace, Stage.TRAIN) | {"weights": weights.revision, "settings": as_flags(settings)}
     given = load_training_set(workspace, settings, embedder)
     fit = partial(fit_finetuned, root) if settings.finetune else fit_frozen
     (scoring, features, classifier, history), names = fit(given, settings, embedder, progress), given.names

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sqlite_utils import Database
 
 from ...choices import Purpose
 from ...errors import InputError
 from ...store import candidates, gallery, marks, verdicts
+from ...store.gallery import GalleryCard
 from ...store.marks import NewMark
 from ...store.workspace import Workspace
 from ..rerank import last_cut, recut
@@ -37,13 +39,23 @@ def mark(
         if purpose is Purpose.AUDIT:
             new = [NewMark(purpose, card.category, card.sha256, VERDICTS[verdict]) for card in cards]
         else:
-            weight = min(1, GROUP_WEIGHT / len(cards))
-            new = [marks.review_mark(card, VERDICTS[verdict], to)._replace(weight=weight) for card in cards]
+            new = _review_marks(db, cards, VERDICTS[verdict], to)
         return marks.add_marks(db, marks.clearing(db, new) if verdict == "clear" else new), {
             c.copy_group for c in cards
         }
 
     return _teaching(workspace, model, purpose, save)
+
+
+def _review_marks(db: Database, cards: list[GalleryCard], good: bool | None, to: str | None) -> list[NewMark]:
+    """Return a mark for each card. Where it agrees with an earlier one, it weighs no less than that did."""
+    earlier, share = marks.current_marks(db, Purpose.REVIEW, {c.copy_group for c in cards}), GROUP_WEIGHT / len(cards)
+
+    def weighed(card: GalleryCard) -> NewMark:
+        new, old = marks.review_mark(card, good, to), earlier.get((card.offered_for, card.copy_group))
+        return new._replace(weight=max(min(share, 1), old.weight if old and old.good == new.good else 0))
+
+    return list(map(weighed, cards))
 
 
 def undo(workspace: Workspace, model: LiveModel, purpose: Purpose, action: int) -> Json:

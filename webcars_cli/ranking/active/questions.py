@@ -1,7 +1,7 @@
 """Choosing questions by expected error reduction: the answer that should put most other verdicts right."""
 
 import numpy as np
-from scipy.special import expit, logit, ndtr
+from scipy.special import logit, ndtr
 
 from .learner import Learner, normal_density
 
@@ -40,4 +40,4 @@ def choose_questions(learner: Learner, open_rows: np.ndarray, count: int, thresh
 
 
 def _chance_wrong(means: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    return expit(-1.7 * np.abs(means) / np.sqrt(1 + variances.clip(min=0)))  # close to the normal's tail, and quicker
+    return ndtr(-np.abs(means) / np.sqrt(1 + variances.clip(min=0)))

@@ -14,7 +14,9 @@ const shown = new Map(); // by id: the element, and the card as last saved
 const selection = new Selection(shown);
 let ids = [], loaded = 0, loading = null, current = null;
 
-export async function show() {
+// When the verdicts were made again, no card is current until the user picks one, unless theirs is still in view.
+export async function show({ isRecut = false } = {}) {
+  const earlier = current;
   const { view, words, like } = place();
   $("#phrase").hidden = !words;
   $("#found").textContent = words ? "Searching… The first search loads a model." : "";
@@ -29,7 +31,8 @@ export async function show() {
   await loadMore();
   grid.removeAttribute("aria-busy");
   if (!ids.length) $("#end").textContent = "There is nothing here.";
-  goTo(ids[0], !document.activeElement.matches("select, #search input:placeholder-shown"));
+  const isTyping = document.activeElement.matches(isRecut ? "select, input" : "select, #search input:placeholder-shown");
+  goTo(isRecut ? earlier : ids[0], { focus: !isTyping });
 }
 
 export function hide() {
@@ -67,22 +70,22 @@ export async function refresh() {
   if (viewer.open && current) enlarge(shown.get(current).card);
 }
 
-function goTo(id, focus = true) {
+function goTo(id, { focus = true, scroll = true } = {}) {
   if (!shown.has(id)) return;
   shown.get(current)?.element.classList.remove("current");
   const { element, card } = shown.get((current = id));
   element.classList.add("current");
   if (viewer.open) enlarge(card);
   else if (focus) element.focus({ preventScroll: true });
-  if (id !== ids[0] || scrollY) element.scrollIntoView({ block: "nearest" });
+  if (scroll && (id !== ids[0] || scrollY)) element.scrollIntoView({ block: "nearest" });
 }
 
 function step(places, event) {
-  const next = grid.children[[...grid.children].indexOf(shown.get(current)?.element) + places];
+  const next = grid.children[current ? [...grid.children].indexOf(shown.get(current).element) + places : 0];
   if (!next) return;
   const from = current;
   goTo(Number(next.dataset.id));
-  if (event?.shiftKey && !isAudit) selection.extend(from, current);
+  if (event?.shiftKey && !isAudit) selection.extend(from ?? current, current);
 }
 
 // A card's own buttons act on that card alone. Keys, and the buttons above, act on what is chosen, if anything is.
@@ -125,12 +128,12 @@ let before = null; // the current card as the mouse went down, since that also m
 grid.addEventListener("pointerdown", () => { before = current; });
 grid.addEventListener("focusin", ({ target }) => {
   const id = Number(target.closest(".card").dataset.id);
-  if (id !== current) goTo(id, false);
+  if (id !== current) goTo(id, { focus: false, scroll: false }); // a scroll between press and release would lose the click
 });
 grid.addEventListener("click", (event) => {
   const id = Number(event.target.closest(".card")?.dataset.id);
   if (!id || event.detail > 1 && event.target.dataset.action) return;
-  goTo(id);
+  goTo(id, { scroll: false });
   if (event.shiftKey && !isAudit) selection.extend(before ?? id, id);
   else if ((event.ctrlKey || event.metaKey) && !isAudit) selection.toggle(id);
   else if (before === id && event.target.matches("img")) actions.enlarge();

@@ -18,14 +18,14 @@ const KEYS = {
 };
 let view = null;
 
-async function show() {
+async function show(how) {
   viewer.close();
   view = VIEWS.get(place().view) ?? grid;
   for (const other of [...VIEWS.values(), grid]) other.section.hidden = other !== view;
   if (view !== grid) grid.hide();
   showPlace(view === grid);
   complain(null);
-  await view.show().catch(complain);
+  await view.show(how).catch(complain);
   await showCounts().catch(complain);
 }
 
@@ -48,6 +48,6 @@ addEventListener("click", (event) => {
   if (event.detail < 2) view.actions[event.target.dataset?.action]?.(event); // a double click is one mark
 });
 on("place", () => { scrollTo(0, 0); show(); });
-on("recut", show);
+on("recut", () => show({ isRecut: true }));
 on("marks", () => view.refresh().then(() => view === grid && showCounts()).catch(complain));
 show().then(() => keepFollowing(isSaving));

@@ -1,7 +1,7 @@
 // The first view: one picture at a time, each the one whose answer teaches most.
 import { latestOnly, post } from "./api.js";
 import { mark } from "./cards.js";
-import { askWhere, enlarge } from "./dialogs.js";
+import { askWhere, enlarge, viewer } from "./dialogs.js";
 import { $, counted, on } from "./dom.js";
 import { go, place } from "./place.js";
 import { isSaving } from "./saving.js";
@@ -23,6 +23,7 @@ export async function show() {
     await picture.decode().catch(() => {});
   }
   [card, isAnswered] = [next, false];
+  if (viewer.open) card ? enlarge(card) : viewer.close();
   section.dataset.id = card?.id ?? "";
   picture.hidden = $(".buttons", section).hidden = !card;
   picture.alt = card?.category ?? "";
@@ -36,9 +37,9 @@ export async function refresh() {
   if (!card || isAnswered || undone || (await post("cards", { ids: [card.id] })).cards[0]?.mark !== null) await show();
 }
 
-function answer(verdict, to) {
-  if (!card || (isAnswered && $("#unsaved").hidden)) return;
-  if (!mark([card.id], card, verdict, to)) return;
+function answer(verdict, to = null, asked = card) {
+  if (!asked || (asked === card && isAnswered && $("#unsaved").hidden)) return;
+  if (!mark([asked.id], asked, verdict, to) || asked !== card) return;
   isAnswered = true;
   section.setAttribute("aria-busy", "true");
 }
@@ -47,7 +48,10 @@ export const actions = {
   good: () => answer("good"),
   bad: () => answer("bad"),
   unsure: () => answer("unsure"),
-  move: () => card && askWhere(card, (to) => answer("good", to)),
+  move() {
+    const asked = card; // the question may change while the dialog is open
+    if (asked && !isAnswered) askWhere(asked, (to) => answer("good", to, asked));
+  },
   like: () => card && go({ view: "all", like: card.id }),
   enlarge: () => card && enlarge(card),
 };
