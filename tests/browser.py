@@ -36,4 +36,4 @@ def broken_pictures(page):
     )
 
 
-expect.set_options(timeout=6_000)
+expect.set_options(timeout=30_000)

@@ -1,5 +1,7 @@
 """Learning from answers, on a made-up crawl whose junk the score cannot know: a look that one picture in five has."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from embeddings import posterior_of, unit
@@ -56,6 +58,13 @@ def test_answers_about_one_category_carry_to_the_others():
 def test_drops_with_no_keeps_take_their_kind_and_not_everything():
     belongs = learner(np.flatnonzero(HAS_LOOK)[::4]).scores() >= 0.5
     assert (belongs[HAS_LOOK].mean() < 0.2, belongs[~HAS_LOOK].mean() > 0.98) == (True, True)
+
+
+def test_confirming_what_is_dropped_already_drops_little_else():
+    features = replace(FEATURES, prior=np.where(HAS_LOOK, -1.0, 1.0))
+    confirmed = np.flatnonzero(HAS_LOOK)[::3]
+    scores = Learner(features, Answers(confirmed, confirmed < 0, np.ones(len(confirmed)))).scores()
+    assert np.mean(scores[~HAS_LOOK] < 0.5) < 0.02
 
 
 def test_a_large_group_mark_does_not_swamp_single_answers():

@@ -54,6 +54,7 @@ def weights_of(workspace):
 
 
 def test_a_fine_tuned_model_learns_and_serves_every_later_stage(workspace, pictures):
+    api.import_pictures(workspace, draw_folders(pictures / "examples", {"car": 2}, seed=2), "example")
     result = api.train(workspace, TUNED)
     assert result.history[-1].loss < result.history[0].loss
     assert (result.regulariser, result.plot.is_file(), (workspace / "finetuning").exists()) == (True, True, False)

@@ -81,6 +81,7 @@ LOOKS = (
     *("in water", "in snow", "on a road", "on a table", "on a plate", "in a bowl", "against the sky"),
     *("held in a hand", "with one person", "with several people", "with a crowd", "with children", "with text"),
     *("a single one", "a pair", "many together", "in motion", "standing still", "cut open", "old and worn"),
+    *("a still life of objects", "an empty place", "a posed portrait"),
     *("black and white", "an old photo", "blurry", "with a watermark", "drawn", "rendered"),
     *("red", "blue", "green", "yellow", "white", "black", "brown"),
 )

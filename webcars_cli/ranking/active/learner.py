@@ -9,8 +9,8 @@ from ..blocks import as_float32, map_blocks
 from .features import AnswerFeatures
 
 SLIP = 0.02  # the chance that an answer is wrong
-BALANCED = 4  # corrections for each confirmation: more than this, and the user is marking only mistakes
-PASSED_OVER = 3.0  # images taken to be right, for each correction beyond those
+BALANCED = 4  # marks one way for each the other way: with more, the user is picking them out
+PASSED_OVER = 3.0  # images taken to be right, for each mark beyond those
 _STAND_INS = 64  # on each side of the cut
 _MOST_SINGLE, _MOST_IN_GROUPS = 3000, 300  # answers: beyond these, a sample stands for them
 _STEPS, _DAMPING = 12, 0.6
@@ -93,15 +93,18 @@ def _sampled(answers: Answers, most: int) -> Answers:
 
 
 def _with_passed_over(prior: np.ndarray, answers: Answers, is_answered: np.ndarray) -> Answers:
-    """Add what the user implies by marking only mistakes: that the images passed over were judged rightly.
+    """Add what the user implies by one-sided marks: that the images passed over were judged rightly.
 
     Without these, twenty drops and no keeps would say that everything is junk.
     """
+
+    def imbalance(side: bool, among: np.ndarray | slice) -> float:
+        weights, agrees = answers.weights[among], answers.good[among] == side
+        return weights @ np.where(agrees, -BALANCED, 1) - np.sqrt(weights.sum()) / 2  # some comes by chance
+
     parts = [answers]
     for side in (True, False):
-        is_here = (prior[answers.rows] >= 0) == side
-        excess = answers.weights[is_here] @ np.where(answers.good[is_here] == side, -BALANCED, 1)
-        excess -= np.sqrt(answers.weights[is_here].sum()) / 2  # fair answers come out uneven by chance
+        excess = max(imbalance(side, (prior[answers.rows] >= 0) == side), imbalance(side, slice(None)))
         others = np.flatnonzero(((prior >= 0) == side) & ~is_answered)
         if excess > 0 and len(others):
             rows = others[:: len(others) // _STAND_INS + 1]
