@@ -100,7 +100,9 @@ def rerank(result: RerankResult, exported: ExportResult | None = None) -> None:
     for phrase, count in result.unwanted.items():
         explain(f'Unwanted "{phrase}": {count:,} dropped.')
     if result.wrong_left is None:
-        explain(f"Share of junk: {result.junk_share:.0%}, at a guess. Until you have answered, it may be far out.")
+        explain(
+            f"Share of junk: {result.junk_share:.0%}, at a guess. It may be far out until ten questions are answered."
+        )
     else:
         explain(
             f"After {_count(result.answers, 'answer')}, the share of junk is about {result.junk_share:.0%}, "

@@ -19,7 +19,7 @@ WANTED_MARGIN = -1.0  # logits: a wanted phrase fits if it comes this near to th
 WANTED_RANGE = 5.0  # or this near to how it fits its best images
 NEIGHBOURS = 5  # images that stand in for an example
 LIKE_EXAMPLE = 0.45  # of the way from a category's usual image to an example's kind
-_FEWEST_ALIKE = 3  # images: with fewer, a category is not taken to hold what another's examples show
+_FEWEST_ALIKE = 3  # examples, and images like them in a category, for it to follow another's examples
 _MOST_EXAMPLES = 1000
 
 
@@ -106,7 +106,8 @@ def example_odds(pooled: np.ndarray, labelled: Labels, is_example: np.ndarray, s
         if (is_own := labels[examples] == label).any():
             follows = is_unusual[is_own].mean() > 2 / 3
         else:
-            follows = is_unusual.mean() > 2 / 3 and (likeness[rows] > LIKE_EXAMPLE).sum() >= _FEWEST_ALIKE
+            alike = min(is_unusual.sum(), (likeness[rows] > LIKE_EXAMPLE).sum())
+            follows = is_unusual.mean() > 2 / 3 and alike >= _FEWEST_ALIKE
         if follows:
             odds[rows] = 10 * SHARPNESS * (likeness[rows] - LIKE_EXAMPLE)
     return odds

@@ -130,9 +130,11 @@ def count_answers(db: Database, words: Collection[str] = ("good", "bad")) -> int
 def questions_left(db: Database, wanted: int) -> int:
     """Return how many of the first `wanted` questions have no answer yet. A small crawl has fewer."""
     query = f"select count(*) from (select 1 from verdicts where {IS_SHOWN} and decided_by = 'model' limit ?)"
-    unsure = count_answers(db, ["unsure"])
-    undecided = db.execute(query, [wanted + unsure]).fetchone()[0] - unsure
-    return max(min(wanted - count_answers(db) - unsure, undecided), 0)
+    unsure = db.execute(f"select count(*) from ({_LATEST}) where (purpose, verdict) = ('review', 'unsure')").fetchone()[
+        0
+    ]
+    unasked = db.execute(query, [wanted + unsure]).fetchone()[0] - unsure
+    return max(min(wanted - count_answers(db, WORDS.values()), unasked), 0)
 
 
 def mark_rows(db: Database) -> Iterator[dict[str, Any]]:

@@ -39,6 +39,7 @@ class TrainingSet:
     names: list[str]
     files: list[tuple[str, str]]  # (sha256, stored path) of the groups' leaders, the examples, and the user's negatives
     scoring: Scoring
+    stray_examples: list[str]  # the names that examples are filed under, and no image of the crawl
 
 
 class Fitted(NamedTuple):
@@ -52,7 +53,7 @@ def load_training_set(workspace: Workspace, settings: TrainSettings, embedder: E
     """Return the workspace's copy groups, embedded and scored without a model."""
     db, marks = workspace.db, current_marks(workspace.db, Purpose.REVIEW)
     copy_groups = scores.training_copy_groups(db)
-    examples = _examples(db, {group.category for group in copy_groups}) if settings.examples else []
+    examples, strays = _examples(db, {group.category for group in copy_groups}) if settings.examples else ([], [])
     rows = [*copy_groups, *examples]
     files = [*(copy_group.file for copy_group in rows), *candidates.negative_files(db).items()]
     categories, labels = scores.label_copy_groups(db, rows)
@@ -68,12 +69,13 @@ def load_training_set(workspace: Workspace, settings: TrainSettings, embedder: E
     labelled = Labels(np.array(labels), np.array([copy_group.sha256 for copy_group in rows], "S64"))
     features = embedder.embed_images(workspace.root, files)
     scoring = score_without_model(features, labelled, categories, known, settings, embedder)
-    return TrainingSet(copy_groups, list(label_of), files, scoring)
+    return TrainingSet(copy_groups, list(label_of), files, scoring, strays)
 
 
-def _examples(db: Database, names: set[str]) -> list[scores.CopyGroup]:
-    named = ((known_spelling(name, names), *file) for name, *file in candidates.stored_images(db, Role.EXAMPLE))
-    return [scores.CopyGroup(name, sha256, path, None) for name, sha256, path in named if name in names]
+def _examples(db: Database, names: set[str]) -> tuple[list[scores.CopyGroup], list[str]]:
+    stored = candidates.stored_images(db, Role.EXAMPLE)
+    named = [scores.CopyGroup(known_spelling(name, names), sha256, path, None) for name, sha256, path in stored]
+    return [one for one in named if one.category in names], sorted({one.category for one in named} - names)
 
 
 def fit_frozen(given: TrainingSet, settings: TrainSettings, embedder: Embedder, progress: Progress) -> Fitted:

@@ -2,21 +2,26 @@
 
 from collections import defaultdict
 
+import numpy as np
+
 from ..ranking.category_flags import wanted_reasons
-from ..settings import TrainSettings
 from .scoring import Scoring
 
 _LISTED = 5
 
 
-def training_notes(scoring: Scoring, names: list[str], settings: TrainSettings, unused_examples: int) -> list[str]:
+def training_notes(scoring: Scoring, names: list[str], stray_examples: list[str]) -> list[str]:
+    """`stray_examples` are the categories that have examples and no crawl."""
     notes, is_crawled = [], ~scoring.supervision.is_example
     if len(names) == 1:
         notes.append("With one category, pictures cannot be judged against others, and class_score is always 1.")
-    if unused_examples and settings.examples:
-        notes.append(f"Examples filed under no category of the crawl were not used: {unused_examples:,}.")
+    if stray_examples:
+        notes.append(f"The examples under {_listed(stray_examples)} were not used: the crawl has no such category.")
     if ruled_out := (scoring.intent.wanted[is_crawled] < 0).sum():
         notes.append(f"Not as your wanted phrases or examples ask: {ruled_out:,} of {is_crawled.sum():,} photos.")
+        is_free = scoring.inputs.labelled.totals(np.isfinite(scoring.intent.wanted)) == 0
+        if free := [name for name, unchanged in zip(names, is_free, strict=True) if unchanged]:
+            notes.append(f"The examples did not narrow {_listed(free)}. To do that, give some for each.")
     if scoring.inputs.zero_shot is None:
         notes.append("This backbone reads no text, so names and unwanted phrases were not used.")
     wanting = defaultdict(list)
@@ -24,6 +29,9 @@ def training_notes(scoring: Scoring, names: list[str], settings: TrainSettings, 
         for kind in kinds:
             wanting[kind].append(name)
     for kind, held in wanting.items():
-        listed = ", ".join(held[:_LISTED]) + (f" and {len(held) - _LISTED:,} more" if len(held) > _LISTED else "")
-        notes.append(f"'{kind}' describes most of {listed}, so it does not count against pictures there.")
+        notes.append(f"'{kind}' describes most of {_listed(held)}, so it does not count against pictures there.")
     return notes
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else "")

@@ -83,7 +83,8 @@ def score_without_model(
     if is_example.any():
         like_examples = example_odds(pooled, labelled, is_example, posterior.scores * intent.allowed)
         if np.isfinite(like_examples).any():
-            intent = replace(intent, wanted=np.where(np.isfinite(like_examples), like_examples, intent.wanted))
+            either = np.maximum(like_examples, intent.wanted if settings.wanted else -np.inf)
+            intent = replace(intent, wanted=np.where(np.isfinite(like_examples), either, intent.wanted))
             posterior = posterior_for(intent)
     return mining(Scoring(posterior, intent, supervision, heads), settings)
 

@@ -89,7 +89,6 @@ def _train(workspace: Workspace, settings: TrainSettings, embedder: Embedder, pr
     # A new file name each time: the old model must outlive a kill before the commit.
     model = root / "models" / f"{uuid.uuid4().hex}.safetensors"
     features_file = root / "features" / model.name
-    examples = int(scoring.supervision.is_example.sum())
     result = TrainResult(
         method=settings.method,
         backbone=weights.name,
@@ -102,9 +101,9 @@ def _train(workspace: Workspace, settings: TrainSettings, embedder: Embedder, pr
         regulariser=scoring.supervision.regularise,
         mined_negatives=int(scoring.supervision.mined.sum()),
         given_negatives=len(scoring.supervision.given_negatives),
-        examples=examples,
+        examples=int(scoring.supervision.is_example.sum()),
         flags={name: found for name, found in flags.items() if found},
-        notes=training_notes(scoring, names, settings, len(candidates.stored_images(db, Role.EXAMPLE)) - examples),
+        notes=training_notes(scoring, names, given.stray_examples),
         history=history,
         plot=_plot(history, model.with_suffix(".png")),
     )

@@ -10,7 +10,7 @@ from .features import AnswerFeatures
 
 SLIP = 0.02  # the chance that an answer is wrong
 BALANCED = 4  # marks one way for each the other way: with more, the user is picking them out
-PASSED_OVER = 3.0  # images taken to be right, for each mark beyond those
+PASSED_OVER = 3.0  # images on each side of the cut that are taken to be right, for each mark beyond those
 _STAND_INS = 64  # on each side of the cut
 _MOST_SINGLE, _MOST_IN_GROUPS = 3000, 300  # answers: beyond these, a sample stands for them
 _STEPS, _DAMPING = 12, 0.6
@@ -102,9 +102,11 @@ def _with_passed_over(prior: np.ndarray, answers: Answers, is_answered: np.ndarr
         weights, agrees = answers.weights[among], answers.good[among] == side
         return weights @ np.where(agrees, -BALANCED, 1) - np.sqrt(weights.sum()) / 2  # some comes by chance
 
-    parts = [answers]
-    for side in (True, False):
-        excess = max(imbalance(side, (prior[answers.rows] >= 0) == side), imbalance(side, slice(None)))
+    sides, parts = (True, False), [answers]
+    excess = max(
+        imbalance(side, among) for side in sides for among in ((prior[answers.rows] >= 0) == side, slice(None))
+    )
+    for side in sides:
         others = np.flatnonzero(((prior >= 0) == side) & ~is_answered)
         if excess > 0 and len(others):
             rows = others[:: len(others) // _STAND_INS + 1]

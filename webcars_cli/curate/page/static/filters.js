@@ -9,7 +9,7 @@ export function showPlace(isGrid) {
   const { view, category, words = "", like, ...rest } = place();
   for (const link of $$("nav a")) {
     const staysFiltered = isGrid && !["questions", "kinds", "cut"].includes(link.dataset.view);
-    link.href = address({ ...(staysFiltered && link.dataset.view !== view && place()), view: link.dataset.view, category });
+    link.href = address({ ...(staysFiltered && link.dataset.view !== view && place()), view: link.dataset.view, category, reason: "" });
     link.ariaCurrent = link.dataset.view === view ? "page" : null;
   }
   if (isAudit) return;

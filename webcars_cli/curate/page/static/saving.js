@@ -1,6 +1,6 @@
 // Changes go to the server one at a time, in order. One that fails stops the rest until the user deals with it.
 import { post } from "./api.js";
-import { $, emit, on } from "./dom.js";
+import { $, emit, on, tell } from "./dom.js";
 import { refreshSummary } from "./summary.js";
 
 const banner = $("#unsaved"), waiting = [];
@@ -30,7 +30,9 @@ async function send() {
       const reply = request && (await post(...request));
       waiting.shift().done(reply);
     } catch (error) {
-      failure = error;
+      // A refused cut or phrase loses no marks, and trying again would not help.
+      if (waiting[0].ids || error.isOffline) failure = error;
+      else tell(`Not done: ${waiting.shift().label}. ${error.message}`);
     }
     show();
   }
