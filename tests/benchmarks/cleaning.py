@@ -55,7 +55,7 @@ ABLATIONS = {
     "No templates": ({}, without("templates")),
     "No vocabulary": ({}, without("stand_out", "relative_stand_out", "junk_match", "margin", "weak_lead")),
     "No phrases": ({"builtin_unwanted": False}, contextlib.nullcontext()),
-    "No text": ({}, patch("webcars_cli.model.weights.TEXT_MODELS", ())),
+    "No text": ({}, patch("webcars_cli.training.scoring.match_phrases", lambda *_: None)),
 }
 NOT_MINING = patch(
     "webcars_cli.training.negatives_and_marks.mine_negatives",

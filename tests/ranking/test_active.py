@@ -67,6 +67,11 @@ def test_confirming_what_is_dropped_already_drops_little_else():
     assert np.mean(scores[~HAS_LOOK] < 0.5) < 0.02
 
 
+def test_rescues_alone_cost_nothing_that_was_kept():
+    features, rescued = replace(FEATURES, prior=np.where(HAS_LOOK, -4.0, 2.0)), np.flatnonzero(HAS_LOOK)[::8]
+    assert (Learner(features, Answers(rescued, rescued >= 0, np.ones(len(rescued)))).scores()[~HAS_LOOK] >= 0.5).all()
+
+
 def test_a_large_group_mark_does_not_swamp_single_answers():
     asked = questioned(20)
     group = np.setdiff1d(ROWS[:400], asked)  # kept without a look, the junk among them too

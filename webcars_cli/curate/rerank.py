@@ -133,8 +133,7 @@ def _rerank(workspace: Workspace, settings: RerankSettings, progress: Progress) 
     if not features and count_marks(db, Purpose.REVIEW):
         progress.warn(NEEDS_TRAINING)
     learner = learn(db, features) if features else None
-    can_tell = learner and answers >= ENOUGH_ANSWERS
-    wrong_left = expected_wrong(db, learner, learner.scores(), settings.threshold) if learner and can_tell else None
+    wrong_left = expected_wrong(db, learner, settings.threshold) if learner and answers >= ENOUGH_ANSWERS else None
     decided = decide(taught(entries, learner, settings.threshold), settings)
 
     by_category: dict[str, list[Verdict]] = defaultdict(list)

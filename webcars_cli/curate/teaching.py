@@ -45,8 +45,9 @@ def taught(entries: Sequence[Entry], learner: Learner | None, threshold: float) 
     return list(map(rescored, entries, scores))
 
 
-def expected_wrong(db: Database, learner: Learner, scores: np.ndarray, threshold: float) -> int:
+def expected_wrong(db: Database, learner: Learner, threshold: float) -> int:
     """Return how many of the verdicts that are not the user's own are probably wrong."""
+    scores = learner.scores()
     chances = np.where(scores >= threshold, 1 - scores, scores)
     chances[[*learner.features.examples, *(row for row, _, _ in marks.answers(db))]] = 0
     return round(chances.sum())

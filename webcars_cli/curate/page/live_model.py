@@ -1,7 +1,5 @@
 """The learner behind an open page, kept in step with the workspace."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from threading import RLock
 
 import numpy as np
@@ -14,27 +12,15 @@ from ...store.workspace import Workspace
 from ..teaching import learn, load_features
 
 
-@dataclass
-class Lesson:
-    """What one state of the marks teaches."""
-
-    learner: Learner
-    marks_revision: int
-
-    @cached_property
-    def scores(self) -> np.ndarray:
-        return self.learner.scores()
-
-
 class LiveModel:
     def __init__(self) -> None:
         self.lock = RLock()
-        self._run = self._written_at = -1
-        self._lesson: Lesson | None = None
+        self._run = self._marks = self._written_at = -1
+        self._learner: Learner | None = None
         self._written = np.empty(0)
 
-    def lesson(self, workspace: Workspace) -> Lesson | None:
-        """Return the marks' lesson, or None while the verdicts are not those of a model that can learn."""
+    def learner(self, workspace: Workspace) -> Learner | None:
+        """Return the learner for the marks, or None while the verdicts are not those of a model that can learn."""
         db = workspace.db
         with self.lock:
             run, cut, marks = require_training(db).id, last_run(db, Stage.RERANK), revision(db, "marks")
@@ -42,10 +28,11 @@ class LiveModel:
                 return None
             if run != self._run:
                 features = load_features(workspace)
-                self._run, self._lesson = run, Lesson(learn(db, features), marks) if features else None
-            elif self._lesson and marks != self._lesson.marks_revision:
-                self._lesson = Lesson(learn(db, self._lesson.learner.features), marks)
-            return self._lesson
+                self._learner = learn(db, features) if features else None
+            elif self._learner and marks != self._marks:
+                self._learner = learn(db, self._learner.features)
+            self._run, self._marks = run, marks
+            return self._learner
 
     def written_scores(self, workspace: Workspace, size: int) -> np.ndarray:
         """Return the manifest's score for each feature row. Whoever changes one there changes it here."""

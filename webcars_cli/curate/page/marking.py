@@ -40,9 +40,8 @@ def mark(
             new = [NewMark(purpose, card.category, card.sha256, VERDICTS[verdict]) for card in cards]
         else:
             new = _review_marks(db, cards, VERDICTS[verdict], to)
-        return marks.add_marks(db, marks.clearing(db, new) if verdict == "clear" else new), {
-            c.copy_group for c in cards
-        }
+        action = marks.add_marks(db, marks.clearing(db, new) if verdict == "clear" else new)
+        return action, {card.copy_group for card in cards}
 
     return _teaching(workspace, model, purpose, save)
 
@@ -79,17 +78,17 @@ def _teaching(
 
 
 def _recut(workspace: Workspace, model: LiveModel, marked: set[str]) -> Json:
-    db, lesson, settings = workspace.db, model.lesson(workspace), last_cut(workspace.db)
-    if lesson is None:
+    db, learner, settings = workspace.db, model.learner(workspace), last_cut(workspace.db)
+    if learner is None:
         recut(db, marked, settings, None)
         return {}
-    written, scores = model.written_scores(workspace, len(lesson.scores)), lesson.scores
+    written, scores = model.written_scores(workspace, len(learner.scores())), learner.scores()
     moves = np.nan_to_num(np.abs(scores - written))
     crossed = np.flatnonzero(((scores >= settings.threshold) != (written >= settings.threshold)) & (moves > 0))
     furthest = np.argsort(-moves)[:_REFRESHED]
     rows = np.union1d(crossed, furthest[moves[furthest] > 1e-3])
     before = verdicts.kept_by_model(db, crossed.tolist())
-    for verdict in recut(db, marked | verdicts.copy_groups_of_rows(db, rows.tolist()), settings, lesson.learner):
+    for verdict in recut(db, marked | verdicts.copy_groups_of_rows(db, rows.tolist()), settings, learner):
         row = verdict.entry.scored.feature_row
         written[row] = scores[row]
     after = verdicts.kept_by_model(db, crossed.tolist())

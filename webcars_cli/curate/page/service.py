@@ -13,6 +13,7 @@ from ...errors import InputError, NotReadyError
 from ...flags import Flag
 from ...imaging.thumbnails import thumbnail
 from ...progress import SILENT
+from ...ranking.active.learner import Learner
 from ...settings import FIRST_QUESTIONS, RerankSettings, TrainSettings
 from ...state.remembered import as_flags, load_flags, remember
 from ...store import browsing, candidates, gallery, manifest, marks
@@ -24,7 +25,7 @@ from ..questions import ask
 from ..rerank import ensure_cut, last_cut, rerank
 from ..teaching import ENOUGH_ANSWERS, NEEDS_TRAINING, expected_wrong
 from . import marking
-from .live_model import Lesson, LiveModel
+from .live_model import LiveModel
 from .marking import Json
 from .searching import TextModel, best_first
 
@@ -61,12 +62,12 @@ class ReviewService:
             shared = {"versions": versions, "marks": marks.count_marks(db, self.purpose)}
             if self.purpose is Purpose.AUDIT:
                 return shared
-            outcomes, lesson, cut = manifest.training_outcomes(db), self._model.lesson(opened), last_cut(db)
+            outcomes, learner, cut = manifest.training_outcomes(db), self._model.learner(opened), last_cut(db)
             return {
                 **{**shared, "kept": outcomes["kept"], "offered": outcomes.total()},
                 **{"threshold": cut.threshold, "top": cut.top, "is_guess": marks.count_answers(db) < ENOUGH_ANSWERS},
                 "questions_left": marks.questions_left(db, FIRST_QUESTIONS),
-                "wrong_left": lesson and expected_wrong(db, lesson.learner, lesson.scores, cut.threshold),
+                "wrong_left": learner and expected_wrong(db, learner, cut.threshold),
                 "categories": [category.name for category in candidates.list_categories(db)],
             }
 
@@ -87,7 +88,7 @@ class ReviewService:
 
     def question(self, category: str | None) -> Json:
         with self._open() as opened:
-            return self.cards(ask(opened.db, self._lesson(opened).learner, 1, category))
+            return self.cards(ask(opened.db, self._learner(opened), 1, category))
 
     def find(self, asked: Mapping[str, str]) -> Json:
         """Return the ids of all the cards that match, in order."""
@@ -97,10 +98,10 @@ class ReviewService:
                 return {"ids": _audit_order(db, marked=asked.get("view") == "marked")}
             selection = _selection(db, asked)
             if words := asked.get("words", "").strip():
-                features = self._lesson(opened).learner.features
+                features = self._learner(opened).features
                 scores = features.matches(self._text.encode(require_training(db), words))[:, 0]
             elif like := gallery.cards(db, [_number(asked, "like") or 0]):
-                scores = self._lesson(opened).learner.features.likeness(like[0].feature_row)
+                scores = self._learner(opened).features.likeness(like[0].feature_row)
             else:
                 order = asked["order"] if asked.get("order") in browsing.ORDERS else "doubtful"
                 return {"ids": browsing.ids(db, selection, order, last_cut(db).threshold)}
@@ -170,9 +171,9 @@ class ReviewService:
             flags[flag] = [known for known in flags.get(flag, ()) if known != phrase] + [phrase] * saved
             remember(opened, Stage.TRAIN, as_flags(TrainSettings(**flags)))
 
-    def _lesson(self, workspace: Workspace) -> Lesson:
-        if lesson := self._model.lesson(workspace):
-            return lesson
+    def _learner(self, workspace: Workspace) -> Learner:
+        if learner := self._model.learner(workspace):
+            return learner
         is_behind = self.versions()["behind"]
         raise NotReadyError("A new model is ready. The page will follow it shortly." if is_behind else NEEDS_TRAINING)
 

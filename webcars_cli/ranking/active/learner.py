@@ -1,5 +1,6 @@
 """Learning from answers: Bayesian probit regression on what the score got wrong, by expectation propagation."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from .features import AnswerFeatures
 
 SLIP = 0.02  # the chance that an answer is wrong
 BALANCED = 4  # marks one way for each the other way: with more, the user is picking them out
-PASSED_OVER = 3.0  # images on each side of the cut that are taken to be right, for each mark beyond those
+PASSED_OVER = 3.0  # images taken to be right, for each mark beyond those
 _STAND_INS = 64  # on each side of the cut
 _MOST_SINGLE, _MOST_IN_GROUPS = 3000, 300  # answers: beyond these, a sample stands for them
 _STEPS, _DAMPING = 12, 0.6
@@ -60,9 +61,12 @@ class Learner:
 
     def scores(self, rows: np.ndarray | None = None) -> np.ndarray:
         """Return the probability that each of some images belongs, or each of all."""
-        count = len(self.features.prior if rows is None else rows)
-        parts = map_blocks(lambda block: self.belief(block if rows is None else rows[block]).z, count)
-        return expit(np.concatenate([np.empty(0), *parts]) / self.features.trust)
+        return self._all_scores if rows is None else self._all_scores[rows]
+
+    @cached_property
+    def _all_scores(self) -> np.ndarray:
+        z = np.concatenate(list(map_blocks(lambda rows: self.belief(rows).z, len(self.features.prior))))
+        return expit(z / self.features.trust)
 
     def _prior_means(self, rows: np.ndarray | slice, features: np.ndarray) -> np.ndarray:
         return self.features.trust * self.features.prior[rows] * np.sqrt(1 + np.vecdot(features, features))
@@ -102,11 +106,14 @@ def _with_passed_over(prior: np.ndarray, answers: Answers, is_answered: np.ndarr
         weights, agrees = answers.weights[among], answers.good[among] == side
         return weights @ np.where(agrees, -BALANCED, 1) - np.sqrt(weights.sum()) / 2  # some comes by chance
 
-    sides, parts = (True, False), [answers]
-    excess = max(
-        imbalance(side, among) for side in sides for among in ((prior[answers.rows] >= 0) == side, slice(None))
-    )
-    for side in sides:
+    parts = [answers]
+    excesses = {
+        side: max(imbalance(side, (prior[answers.rows] >= 0) == side), imbalance(side, slice(None)))
+        for side in (True, False)
+    }
+    # Rescues alone would also say that the score is upside down, and cost what is kept.
+    excesses[True] = max(excesses.values())
+    for side, excess in excesses.items():
         others = np.flatnonzero(((prior >= 0) == side) & ~is_answered)
         if excess > 0 and len(others):
             rows = others[:: len(others) // _STAND_INS + 1]
