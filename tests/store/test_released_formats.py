@@ -51,17 +51,14 @@ def test_its_marks_hold_before_it_is_trained_again_and_it_takes_examples(release
     assert len(api.next_questions(workspace, 3).questions) == 3
 
 
-def test_a_workspace_carries_on_to_the_same_verdicts(released):
+def test_a_workspace_carries_on_to_the_same_verdicts_but_for_what_its_marks_now_teach(released):
     workspace = released / "workspace"
     assert api.import_marks(workspace, released / "marks.csv").unmatched == 0
     api.train(workspace)
     follow_next(workspace)
     for now, then in zip(query(workspace, "select * from manifest"), results(released)["manifest"], strict=True):
-        assert (now["category"], now["belongs"], now["duplicate_of"]) == (
-            then["category"],
-            then["belongs"],
-            then["duplicate_of"],
-        )
+        assert (now["category"], now["duplicate_of"]) == (then["category"], then["duplicate_of"])
+        assert now["belongs"] == then["belongs"] or now["reason"] == "like-rejected"
 
 
 def test_an_export_edited_before_the_upgrade_is_not_overwritten(released):

@@ -45,7 +45,8 @@ def test_the_default_drops_the_junk_for_reasons_that_make_sense(trained, rows):
         True,
         True,
     )
-    assert {row["reason"] for row in query(trained) if rows[row["origin"]]["kind"] == "dish"} <= {"dish", None, "copy"}
+    reasons = [row["reason"] for row in query(trained) if rows[row["origin"]]["kind"] == "dish"]
+    assert reasons.count("dish") > 0.8 * len(reasons)
     assert "interior" not in {row["reason"] for row in query(trained)}
 
 
