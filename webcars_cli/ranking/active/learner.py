@@ -106,9 +106,10 @@ def _with_passed_over(prior: np.ndarray, answers: Answers, is_answered: np.ndarr
         weights, agrees = answers.weights[among], answers.good[among] == side
         return weights @ np.where(agrees, -BALANCED, 1) - np.sqrt(weights.sum()) / 2  # some comes by chance
 
-    parts = [answers]
+    # Groups are always picked out, so even answers that balance them do not make them a fair sample.
+    parts, is_kept, in_groups = [answers], prior[answers.rows] >= 0, answers.weights < 1
     excesses = {
-        side: max(imbalance(side, (prior[answers.rows] >= 0) == side), imbalance(side, slice(None)))
+        side: max(imbalance(side, among) for among in (is_kept == side, in_groups, slice(None)))
         for side in (True, False)
     }
     # Rescues alone would also say that the score is upside down, and cost what is kept.
