@@ -16,6 +16,6 @@ def unit(vectors):
 
 def posterior_of(pooled, labels):
     everyone = np.ones(len(labels), bool)
-    whitened = fit_whitening(Features(pooled, np.zeros((len(labels), 1, 1)))).apply(pooled)
-    inputs = SignalInputs(Labels(labels, np.arange(len(labels))), pooled, *whitened, None, everyone)
+    whitened = fit_whitening(Features(pooled, np.zeros((len(labels), 1, 1))), np.arange(len(labels))).apply(pooled)
+    inputs = SignalInputs(Labels(labels, np.arange(len(labels))), pooled, *whitened, None, everyone, everyone)
     return fit_mixture(inputs, None, everyone, fitted.load().rounds)

@@ -15,6 +15,14 @@ class Role(StrEnum):
     EXAMPLE = "example"
 
 
+class Split(StrEnum):
+    """In order: a copy shared by two splits is dropped from the earlier."""
+
+    TRAIN = "train"
+    VAL = "val"
+    TEST = "test"
+
+
 class Method(StrEnum):
     """The paper's six variants: average pooling, random grouping, attention and the regulariser."""
 
@@ -73,9 +81,11 @@ class Stage(StrEnum):
     EXPORT = "export"
     MAP = "report map"
     ACCURACY = "report accuracy"
+    ISSUES = "report issues"
 
 
 USUAL_FOLDER = "clean"  # of an export, in the workspace
+ISSUES_FILE = "issues.csv"  # likewise
 RUN = "run"  # stands for the flags that `run` has beyond those of its stages
 REMEMBERING = (RUN, Stage.TRAIN.value, Stage.RERANK.value, Stage.EXPORT.value)  # the commands whose flags are kept
 

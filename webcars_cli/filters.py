@@ -4,10 +4,11 @@ To add one, write its function, and list it in `FILTERS` under its `Reason`.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from .licenses import license_code
-from .reasons import Reason
+from .reasons import FLAWS, Reason
 from .settings import RerankSettings
 
 
@@ -16,6 +17,7 @@ class Facts(NamedTuple):
 
     license: str | None
     shorter_side: int | None
+    flaws: tuple[str, ...] = ()
 
 
 def _has_other_license(facts: Facts, settings: RerankSettings) -> bool:
@@ -26,9 +28,14 @@ def _is_too_small(facts: Facts, settings: RerankSettings) -> bool:
     return facts.shorter_side is not None and facts.shorter_side < settings.min_size
 
 
+def _has_dropped_flaw(flaw: Reason, facts: Facts, settings: RerankSettings) -> bool:
+    return flaw in facts.flaws and flaw in settings.drop
+
+
 FILTERS: dict[Reason, Callable[[Facts, RerankSettings], bool]] = {
     Reason.LICENSE: _has_other_license,
     Reason.TOO_SMALL: _is_too_small,
+    **{flaw: partial(_has_dropped_flaw, flaw) for flaw in FLAWS},
 }
 
 

@@ -15,7 +15,7 @@ class Progress:
 
     @contextmanager
     def task(self, title: str, total: int, unit: str = "pictures") -> Iterator[Advance]:
-        """Yield a function that takes the number of units just finished."""
+        """Yield a function that takes the number of units just finished. `total` is 0 where it is not known."""
         yield lambda done: None
 
     def announce(self, plan: Plan) -> None:

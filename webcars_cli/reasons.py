@@ -1,4 +1,4 @@
-"""Why an image is not kept: every word that the manifest's `reason` column can hold."""
+"""Why an image is not kept: every word that the manifest's `reason` and `flaws` columns can hold."""
 
 from enum import StrEnum
 
@@ -14,6 +14,14 @@ class Reason(StrEnum):
     # Refused by a filter
     LICENSE = "license"
     TOO_SMALL = "too-small"
+    # Flaws, which drop an image only under --drop
+    BLURRY = "blurry"
+    DARK = "dark"
+    LIGHT = "light"
+    TINY = "tiny"
+    ODD_SHAPE = "odd-shape"
+    LOW_INFORMATION = "low-information"
+    WATERMARK = "watermark"
     # Failed for good
     NOT_FOUND = "not-found"
     FORBIDDEN = "forbidden"
@@ -37,6 +45,7 @@ class Reason(StrEnum):
     TEST = "test"
     NEGATIVE = "negative"
     EXAMPLE = "example"
+    REMOVED = "removed"
     # Excluded
     COPY = "copy"
     IN_REFERENCE = "in-reference"
@@ -70,3 +79,7 @@ class Reason(StrEnum):
 
 
 NO_CONTENT = (Reason.BLANK, Reason.PLACEHOLDER)  # files that show nothing
+PIXEL_FLAWS = (Reason.BLURRY, Reason.DARK, Reason.LIGHT, Reason.LOW_INFORMATION)
+SHAPE_FLAWS = (Reason.TINY, Reason.ODD_SHAPE)
+FLAWS = (*PIXEL_FLAWS, *SHAPE_FLAWS, Reason.WATERMARK)
+LEAK = "leak"  # the issue of an image whose reason is `in-test-set`

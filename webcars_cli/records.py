@@ -49,6 +49,8 @@ class Candidate(NamedTuple):
     author: str | None = None
     shorter_side: int | None = None
     failure: Reason | None = None  # set when the source already knows that it is no use
+    split: str | None = None
+    filed_as: str | None = None  # the source's name for a category that the user has renamed
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,6 +145,7 @@ class Entry(NamedTuple):
     scored: Score
     facts: Facts
     mark: Mark | None = None
+    split: str | None = None
 
 
 class Verdict(NamedTuple):

@@ -9,6 +9,7 @@ from typing import Any
 from .choices import AttentionOver, Format, Method, Optimiser, Precision, Preset, RankBy, Role, choose
 from .errors import InputError
 from .licenses import allowed_codes
+from .reasons import FLAWS
 
 Flags = dict[str, Any]  # settings by field name, as they are typed or remembered
 
@@ -33,6 +34,13 @@ def _several(given: Sequence[str] | None) -> tuple[str, ...]:
 
 def _words(given: Sequence[str]) -> tuple[str, ...]:
     return tuple(word.strip() for item in _several(given) for word in item.split(",") if word.strip())
+
+
+def _flaws(given: Sequence[str]) -> tuple[str, ...]:
+    asked = {word.lower().replace("_", "-") for word in _words(given)}
+    if asked != {"none"} and (unknown := asked - {*FLAWS, "all"}):
+        raise InputError(f"'{min(unknown)}' is not a flaw. Choose from: {', '.join(FLAWS)}; or all, or none alone.")
+    return tuple(flaw.value for flaw in FLAWS if asked & {flaw, "all"})
 
 
 def is_backbone_folder(name: str) -> bool:
@@ -214,8 +222,10 @@ class RerankSettings:
     move_misfiled: bool = False
     licenses: Sequence[str] = ()
     min_size: int = 0
+    drop: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "drop", _flaws(self.drop))
         object.__setattr__(self, "licenses", allowed_codes(_words(self.licenses)))
         require_between("--min-size", self.min_size, 0, MAX_SIDE)
         object.__setattr__(self, "rank_by", choose(RankBy, self.rank_by))

@@ -13,14 +13,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
 
-def cleanlab_issues(embeddings, labels):
+def cleanlab_issues(embeddings, labels, kinds=("label", "outlier")):
     from cleanlab import Datalab
 
     classifier = LogisticRegression(C=10, max_iter=1000)
     probabilities = cross_val_predict(classifier, embeddings, labels, method="predict_proba")
     lab = Datalab({"label": labels}, "classification", "label", verbosity=0)
     with contextlib.redirect_stdout(io.StringIO()):
-        lab.find_issues(pred_probs=probabilities, features=embeddings, issue_types={"label": {}, "outlier": {}})
+        lab.find_issues(pred_probs=probabilities, features=embeddings, issue_types={kind: {} for kind in kinds})
     return lab.get_issues()
 
 

@@ -125,7 +125,7 @@ def time_pages(workspace, report):
                 press(answer, "An answer, until the next question", f"{saved} && {asking}")
             for view in ("all", "kept", "dropped"):
                 open_at(f"{served.url}?view={view}", "A list's first pictures")
-            for name, place in (("Reason", 1), ("Score", 1), ("Category", 5), ("Category", 0), ("Score", 0)):
+            for name, place in (("Issue", 1), ("Score", 1), ("Category", 5), ("Category", 0), ("Score", 0)):
                 page.wait_for_timeout(1500)
                 waited(
                     partial(page.get_by_label(name, exact=True).select_option, index=place),

@@ -10,7 +10,7 @@ from webcars_cli.store.workspace import open_workspace
 
 MANIFEST = (
     "category role origin path sha256 source query search_rank page_url license author "
-    "score class_score rank belongs decided_by duplicate_of kept reason suggested_category"
+    "score class_score rank belongs decided_by duplicate_of kept reason suggested_category split width height flaws"
 )
 
 

@@ -39,7 +39,7 @@ def test_a_table_of_urls_goes_through_the_downloader(site, workspace, tmp_path, 
     ("name", "content", "message"),
     [
         ("a.jsonl", '{"category": "a", "url": "x"}\n{"category": ', "line 2: this is not valid JSON"),
-        ("a.jsonl", '{"label": "a", "url": "x"}', "needs a column named 'category'"),
+        ("a.jsonl", '{"kind": "a", "url": "x"}', "needs a column named 'category'"),
         ("a.parquet", "PAR1 and no more", "cannot be read as parquet"),
         ("a.tar", tar({"1.jpg": jpeg(1)}), "save_additional_columns"),
         ("a.tar", tar({"1.jpg": jpeg(1)})[:900], "cut short"),

@@ -97,7 +97,7 @@ def test_top_holds_as_marks_are_made(tab, cleaned):
 def test_every_count_in_a_menu_is_the_length_of_its_list(tab, cleaned):
     api.rerank(cleaned, api.RerankSettings(top=10, licenses="by"))
     facets = tab.get("facets", view="dropped")
-    assert all(facets[name] for name in ("category", "reason", "kind", "band"))
+    assert all(facets[name] for name in ("category", "issue", "kind", "band"))
     for name, rows in facets.items():
         assert [len(tab.get("find", view="dropped", **{name: value})["ids"]) for value, *_ in rows] == [
             n for _, n, _ in rows

@@ -91,14 +91,15 @@ def test_a_kill_while_the_folders_change_places_loses_none_of_the_users_files(cl
 
 def test_weeding_an_export_by_hand_can_be_taken_as_marks(cleaned, clean):
     dropped, moved, home = first_picture(clean), first_picture(clean, "1"), first_picture(clean, "2").parent
+    sha256, data = next(row["sha256"] for row in exported(clean) if clean / row["path"] == dropped), moved.read_bytes()
     dropped.unlink()
-    moved.rename(home / moved.name)
+    moved.rename(home / "moved.jpg")
     with pytest.raises(InputError, match="review --import"):
         api.export_clean(cleaned)
     assert json.loads(invoke("review", "--import", clean, "--json", workspace=cleaned))["marks"] == 2
     assert api.export_clean(cleaned).pictures == 34
-    assert (dropped.exists(), moved.exists(), len(list(clean.glob(f"*/{moved.name}*")))) == (False, False, 1)
-    assert query(cleaned, "select reason from manifest where sha256 = ?", dropped.stem) == [{"reason": "rejected"}]
+    assert (dropped.exists(), moved.exists(), list(contents(home).values()).count(data)) == (False, False, 1)
+    assert query(cleaned, "select reason from manifest where sha256 = ?", sha256) == [{"reason": "rejected"}]
     assert "1 pictures were relabelled by hand" in (clean / "README.md").read_text()
 
 

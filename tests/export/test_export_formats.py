@@ -2,11 +2,13 @@
 
 import hashlib
 import io
+import re
+import shutil
 
 import datasets
 import pytest
 import webdataset
-from helpers import SUBJECT_NAMES, query
+from helpers import SUBJECT_NAMES, exported, query
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -45,10 +47,21 @@ def test_every_format_loads_as_the_same_pictures_and_labels(cleaned, tmp_path, m
     assert sorted(names) == sorted(SUBJECT_NAMES.values())
 
 
-def test_a_webdataset_export_can_be_imported_again(cleaned, workspace):
-    import_pictures(workspace, export_clean(cleaned, settings=ExportSettings(format="webdataset")).folder)
-    pictures = "select category, sha256, author from {} order by 2"
-    assert query(workspace, pictures.format("manifest")) == query(cleaned, pictures.format("clean_manifest"))
+@pytest.mark.parametrize("form", Format)
+@pytest.mark.parametrize("share", [0, 0.2])
+def test_an_export_imports_again_with_its_categories_splits_credits_and_names(cleaned, tmp_path, form, share):
+    folder = export_clean(cleaned, settings=ExportSettings(format=form, val_share=share, test_share=share)).folder
+    splits = {row["sha256"]: row["split"] if share else None for row in exported(folder)}
+    columns = "category, sha256, author, license, page_url"
+    expected = [
+        row | {"split": splits[row["sha256"]]}
+        for row in query(cleaned, f"select {columns} from clean_manifest order by 2")
+    ]
+    packed = [shutil.make_archive(tmp_path / "packed", "zip", cleaned, "clean")] * (form in ("folder", "csv"))
+    for number, source in enumerate([folder, *packed]):
+        import_pictures(again := tmp_path / str(number), source)
+        assert query(again, f"select {columns}, split from manifest order by 2") == expected
+        assert all(re.search(r"/(0-\d+|a-tree)\b[^/]*$", row["origin"]) for row in query(again))
 
 
 def test_the_card_and_the_attribution_file_tell_the_facts(cleaned):

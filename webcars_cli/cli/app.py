@@ -19,7 +19,9 @@ from .grouped_help import GroupedHelp
 from .session import DemoSession, Session
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-report = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Measure the ranking or the classifier.")
+report = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="List the issues, or measure the ranking or the classifier."
+)
 app.add_typer(report, name="report")
 flags = with_flags(opt.GROUPS)
 
@@ -63,14 +65,37 @@ def crawl(
 @app.command("import")
 @flags
 def import_(
-    path: Annotated[Path, Argument(help="Category folders, a table of paths or URLs, or img2dataset's output.")],
+    path: Annotated[Path, Argument(help="A folder, an archive, a table of paths or URLs, or parquet with pictures.")],
     web: opt.WebFlags,
     session: Session,
     role: Annotated[Role, Option("--as", case_sensitive=False, help="What the pictures are for.")] = Role.TRAIN,
+    keep_missing: opt.KeepMissing = False,
 ) -> None:
-    """Take in pictures that you already have."""
-    result = session.on_the_web(partial(session.call, api.import_pictures, path, role), WebSettings(**web))
-    session.finish(result, summaries.collected)
+    """Take in pictures that you already have. Run again, it follows what has changed."""
+    work = partial(session.call, api.import_pictures, path, role, keep_missing=keep_missing)
+    session.finish(session.on_the_web(work, WebSettings(**web)), summaries.collected)
+
+
+@app.command()
+@flags
+def remove(
+    targets: Annotated[list[str], Argument(metavar="NAME|PATH...", help="Categories, imports, folders or pictures.")],
+    session: Session,
+    undo: Annotated[bool, Option("--undo", help="Bring them back.")] = False,
+) -> None:
+    """Withdraw a category, an import or a picture. No file is deleted."""
+    session.finish(api.remove(session.workspace, targets, undo=undo), partial(summaries.removed, undo=undo))
+
+
+@app.command()
+@flags
+def rename(
+    old: Annotated[str, Argument(metavar="OLD", help="A category.")],
+    new: Annotated[str, Argument(metavar="NEW", help="Its new name, or the category to merge it into.")],
+    session: Session,
+) -> None:
+    """Rename a category, or merge it into another."""
+    session.finish(api.rename(session.workspace, old, new), summaries.renamed)
 
 
 @app.command()
@@ -145,8 +170,20 @@ def report_map(session: Session, truth: opt.Truth = None, seed: opt.Seed = 0, de
 @report.command("accuracy")
 @flags
 def report_accuracy(session: Session, device: opt.Device = "auto") -> None:
-    """Accuracy of the trained classifier on the pictures imported --as test."""
+    """Accuracy of the trained classifier on the test split, and on pictures imported --as test."""
     session.finish(session.call(api.report_accuracy, device=device), summaries.accuracy)
+
+
+@report.command("issues")
+@flags
+def report_issues(
+    session: Session,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write it here, not to issues.csv in the workspace.")
+    ] = None,
+) -> None:
+    """List every wrong label, leak, copy, flaw and unreadable file, by your own paths."""
+    session.show(session.call(api.report_issues, out), summaries.issues)
 
 
 @report.command("html")
@@ -234,6 +271,7 @@ def run(
     session: Session,
     out: opt.Out = None,
     truth: opt.Truth = None,
+    keep_missing: opt.KeepMissing = False,
     force: opt.Force = False,
     reset: opt.Reset = False,
 ) -> None:
@@ -247,7 +285,7 @@ def run(
 
     def work(web: WebSettings) -> Any:
         settings = replace(crawl, web=web), train, cut, export
-        return session.call(api.run, inputs, *settings, **further)
+        return session.call(api.run, inputs, *settings, **further, keep_missing=keep_missing)
 
     session.finish(session.on_the_web(work, crawl.web), summaries.run, settings_of=REMEMBERING)
 

@@ -23,7 +23,7 @@ def terminal_progress() -> Progress:
 def _describe(done: float, total: float, unit: str, rate: float) -> str:
     if unit == "bytes":
         return f"{filesize.decimal(int(done))} of {filesize.decimal(int(total))}, {filesize.decimal(int(rate))}/s"
-    return f"{done:,.0f} of {total:,.0f} {unit}, {rate:,.{2 if rate < 1 else 1}f}/s"
+    return f"{done:,.0f}{f' of {total:,.0f}' * bool(total)} {unit}, {rate:,.{2 if rate < 1 else 1}f}/s"
 
 
 class _CountAndRate(bars.ProgressColumn):
@@ -48,7 +48,7 @@ class _Bars(_OnStderr):
         label = bars.TextColumn("{task.description}", markup=False)
         columns = label, bars.BarColumn(), _CountAndRate(), bars.TimeRemainingColumn(elapsed_when_finished=True)
         with bars.Progress(*columns, console=errors, transient=not total) as display:
-            task = display.add_task(title, total=total, unit=unit)
+            task = display.add_task(title, total=total or None, unit=unit)
             yield lambda done: display.advance(task, done)
 
 
@@ -65,6 +65,6 @@ class _Lines(_OnStderr):
             if done and (finished == total or now - logged > _LOG_EVERY):
                 logged, rate = now, finished / max(now - started, 1e-6)
                 left = timedelta(seconds=round(max(total - finished, 0) / rate))
-                say(f"{title}: {_describe(finished, total, unit, rate)}, {left} left", to=errors)
+                say(f"{title}: {_describe(finished, total, unit, rate)}{f', {left} left' * bool(total)}", to=errors)
 
         yield advance

@@ -9,7 +9,7 @@ from ..settings import FOR_FINETUNING, PRESETS, CrawlSettings, Flags, TrainSetti
 
 _SPELLINGS = {"licenses": "--license", "builtin_unwanted": "--no-unwanted", "examples": "--no-examples"}
 _SERVICE = ("source", "endpoint")
-_AS_ONE_LIST = ("licenses", "engines")
+_AS_ONE_LIST = ("licenses", "engines", "drop")
 
 
 def train_settings(typed: Flags, remembered: Flags) -> TrainSettings:

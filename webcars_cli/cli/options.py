@@ -6,6 +6,7 @@ from typing import Annotated, Any, NewType
 from typer import Option
 
 from ..choices import AttentionOver, Format, Method, Optimiser, Precision, Preset, RankBy
+from ..reasons import FLAWS
 from ..settings import (
     CrawlSettings,
     ExperimentSettings,
@@ -42,6 +43,7 @@ Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same res
 Out = Annotated[Path | None, Option(metavar="DIR", help="Export here, not to clean/ in the workspace.")]
 Reset = Annotated[bool, Option("--reset", help="Forget this command's remembered flags first.")]
 Force = Annotated[bool, Option("--force", help="Replace an export even if it was edited.")]
+KeepMissing = Annotated[bool, Option("--keep-missing", help="Only add: keep what has gone from the source.")]
 Truth = Annotated[Path | None, Option(metavar="FILE", help="Verdicts to measure by: path or url, category, verdict.")]
 
 _SESSION = {
@@ -112,6 +114,9 @@ _RERANK = {
     "threshold": _flag(float, "The least score that belongs. Higher is stricter.", metavar="P"),
     "top": _flag(int | None, "Keep at most the best N of each category.", metavar="N"),
     "move_misfiled": _switch("move-misfiled", "Move confidently misfiled pictures to their suggested category."),
+    "drop": _flag(
+        list[str], f"Drop these flaws: {', '.join(FLAWS)}; all or none.", metavar="FLAWS", show_default=False
+    ),
 }
 _EXPORT = {
     "format": _flag(Format, "The export's layout."),

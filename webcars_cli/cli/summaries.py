@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from ..flags import Flag, need, neediest_first
@@ -10,6 +10,8 @@ from ..reasons import Reason
 from .output import explain, say, show_plan, show_table
 
 if TYPE_CHECKING:
+    from ..collect.remove import RemoveResult
+    from ..collect.rename import RenameResult
     from ..collect.result import CollectResult
     from ..curate.marks_file import MarksFile
     from ..curate.questions import Questions
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from ..report.accuracy import AccuracyReport
     from ..report.experiments import Experiments
     from ..report.html import HtmlReport
+    from ..report.issues import IssuesReport
     from ..report.mean_ap import MapReport
     from ..store.references import Reference
     from ..training.predict import Predictions
@@ -51,11 +54,39 @@ def collected(result: CollectResult) -> None:
     if result.failures:
         failures = [(failure.reason, failure.count, failure.example[:300]) for failure in result.failures]
         show_table(("Not stored", "Count", "Such as"), failures, numeric=(1,))
+    if result.splits:
+        say(f"Splits: {_listed(result.splits)}.")
     if result.unfiled:
-        say(f"Passed over {_count(result.unfiled, 'picture')} outside any category folder.", style="yellow")
+        say(f"Passed over {_count(result.unfiled, 'picture')} outside any category.", style="yellow")
+    if result.passed_over:
+        say(
+            f"Passed over: {', '.join(f'{kind} ({count:,})' for kind, count in result.passed_over.items())}.",
+            style="yellow",
+        )
+    if result.withheld:
+        say(
+            f"Left out {_count(result.withheld, 'picture')} that you removed. `webcars remove --undo` brings them back."
+        )
+    for old, new in result.renamed.items():
+        say(f"'{old}' is now '{new}' in the source, and its marks have followed.")
+    if result.removed:
+        say(f"Removed {_count(result.removed, 'picture')} no longer in that place in the source.", style="yellow")
     if waiting := sum(row.waiting for row in result.categories):
         say(f"The same command tries {_count(waiting, 'download')} again.", style="yellow")
     say(f"Added {_count(result.added, f'{result.role} picture')}.")
+
+
+def removed(result: RemoveResult, undo: bool) -> None:
+    named = _some([f"the {kind} {name}" for kind, name in result.targets])
+    if undo:
+        say(f"Brought back {_count(result.restored, 'picture')} of {named}.")
+    else:
+        say(f"Removed {_count(result.removed, 'picture')}: {named}. No file was deleted, and --undo brings them back.")
+
+
+def renamed(result: RenameResult) -> None:
+    done = f"Merged '{result.old}' into" if result.merged else f"Renamed '{result.old}' to"
+    say(f"{done} '{result.new}': {_count(result.rows, 'picture')}.")
 
 
 def dedupe(result: DedupeResult) -> None:
@@ -63,10 +94,12 @@ def dedupe(result: DedupeResult) -> None:
         "near copies": result.near_copies,
         "in a reference": result.in_reference,
         "in the test set": result.in_test_set,
+        **({"leaks between splits": result.leaks} if result.leaks else {}),
         "blank": result.blank,
         "placeholders": result.placeholders,
     }
     say(f"Checked {_count(result.pictures, 'file')}: {_listed(found)}. Identical files: {result.identical:,} more.")
+    _flaws(result.flaws)
     _references(result.references)
     for reference in result.references:
         if reference.index_file != reference.path:
@@ -97,6 +130,7 @@ def rerank(result: RerankResult, exported: ExportResult | None = None) -> None:
     dropped = f" Dropped: {_listed(result.dropped)}." if result.dropped else ""
     moved = f" Moved {result.moved:,} to another category." if result.moved else ""
     explain(f"Kept {result.kept:,} of {_count(result.pictures, 'picture')}.{dropped}{moved}")
+    _flaws(result.flaws)
     for phrase, count in result.unwanted.items():
         explain(f'Unwanted "{phrase}": {count:,} dropped.')
     if result.wrong_left is None:
@@ -138,10 +172,25 @@ def export(result: ExportResult) -> None:
         say(f"Left out, with too few distinct pictures to split: {', '.join(result.left_out)}.", style="yellow")
     _damaged(result.damaged)
     if result.carried_over:
-        more = ", and more" * (len(result.carried_over) > 5)
-        say(f"Kept what you had added: {', '.join(result.carried_over[:5])}{more}.")
+        say(f"Kept what you had added: {_some(result.carried_over)}.")
+    for split, names in result.lacking.items():
+        remedy = "A loader that numbers the folders will number its labels differently: take them from manifest.csv."
+        explain(
+            f"The {split} split has no picture of {_some(names)}. {remedy * (result.format == 'folder')}",
+            style="yellow",
+        )
     held = f"{_count(result.pictures, 'picture')}{splits} under {_count(result.categories, 'label')}"
     say(f"Exported {held} to {result.folder}")
+
+
+def issues(result: IssuesReport) -> None:
+    if result.issues:
+        splits = result.by_split
+        rows = [
+            (name, count, *(held.get(name, 0) for held in splits.values())) for name, count in result.issues.items()
+        ]
+        show_table(("Issue", "Pictures", *splits), rows, numeric=range(1, 5))
+    say(f"Listed the issues of {_count(result.pictures, 'picture')} in {result.file}")
 
 
 def html(result: HtmlReport) -> None:
@@ -233,7 +282,7 @@ def predictions(result: Predictions) -> None:
 
 
 def status(result: Status) -> None:
-    if not result.categories:
+    if not (result.categories or result.fates):
         say(f"There is nothing in {result.workspace} yet.")
         return
     rows = [(row.category, row.role, sum(row.fates.values()), _listed(row.fates)) for row in result.categories]
@@ -241,6 +290,10 @@ def status(result: Status) -> None:
     say(f"In {result.workspace}: {_listed(result.fates) or 'no pictures'}.")
     if Reason.PENDING in result.fates:
         say("Some hits have not been downloaded. The same command carries on, if one was stopped.", style="yellow")
+    if result.removed:
+        say(f"You removed: {_some(result.removed, 20)}.")
+    if result.renamed:
+        say(f"You renamed: {_some([f'{old} to {new}' for old, new in result.renamed.items()], 20)}.")
     _damaged(result.fates.get(Reason.DAMAGED, 0))
     _references(result.references)
     if causes := [f"{stage} ({', '.join(changed)})" for stage, changed in result.stale.items()]:
@@ -253,7 +306,7 @@ def run(result: RunResult) -> None:
     for intake in result.intake:
         collected(intake)
     stages = (train, result.train), (rerank, result.rerank), (export, result.export), (map_report, result.map)
-    for show, stage in stages:
+    for show, stage in (*stages, (accuracy, result.accuracy), (issues, result.issues)):
         if stage:
             show(stage)  # type: ignore[arg-type]
 
@@ -267,6 +320,15 @@ def _damaged(count: int) -> None:
     if count:
         remedy = "The crawl or import that brought them fetches them again."
         say(f"Left out {_count(count, 'picture')} with a damaged file in the workspace. {remedy}", style="yellow")
+
+
+def _flaws(counts: Mapping[str, int]) -> None:
+    if counts:
+        explain(f"Flaws: {_listed(counts)}. Only those named in `rerank --drop` are dropped for it.")
+
+
+def _some(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + f", and {len(names) - most:,} more" * (len(names) > most)
 
 
 def _references(references: list[Reference]) -> None:

@@ -1,41 +1,42 @@
-"""Copying the user's files into the store, without reading again those that have not changed."""
+"""Copying the user's pictures into the store, without reading again the files that have not changed."""
 
-import hashlib
-import marshal
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 from ..choices import Role
 from ..errors import Rejected
-from ..imaging.decode import read_capped
+from ..imaging.decode import ALL_FORMATS, read_capped
 from ..imaging.probe import probe_image
-from ..parallel import in_blocks, map_on_all_cores
+from ..parallel import in_blocks, map_ahead, map_on_all_cores
 from ..progress import Progress
-from ..readers.local import file_stamp
+from ..readers.datasets import Packed
 from ..reasons import Reason
-from ..records import Candidate
+from ..records import Candidate, Category
 from ..store import candidates
 from ..store.files import StoredImage, store_image
-from ..store.runs import revision
 from ..store.workspace import Workspace
 
 SAVED_TOGETHER = 1024
 
 
-def copy_files(workspace: Workspace, role: Role, files: list[Candidate], min_size: int, progress: Progress) -> None:
-    db, stamps = workspace.db, [file_stamp(file.origin) for file in files]
-    # The same files, with the same sizes and times, and nothing changed since: then even the rows need no look.
-    listing = hashlib.sha256(marshal.dumps([role.value, min_size, list(map(tuple, files)), stamps], 2)).hexdigest()
-    note = f"imported {role} {files[0].origin}"
+def add_rows(workspace: Workspace, role: Role, offered: Sequence[Candidate]) -> None:
+    with workspace.db.atomic():
+        if role is Role.TRAIN:
+            candidates.add_categories(workspace.db, map(Category, dict.fromkeys(one.category for one in offered)))
+        candidates.add_or_correct(workspace.db, role, offered)
 
-    def state() -> str:
-        return f"{listing} {revision(db, role)} {revision(db, 'credits')}"
 
-    if workspace.preference(note) == state():
-        return
-    with db.atomic():
-        candidates.add_or_correct(db, role, files)
-    known, changed = candidates.stamps(db, role), {}
+def copy_files(
+    workspace: Workspace,
+    role: Role,
+    files: list[Candidate],
+    stamps: list[str | None],
+    min_size: int,
+    progress: Progress,
+) -> bool:
+    """Store each file whose stamp is new. Return False if one was unreadable, since permissions may change unseen."""
+    db, known, changed = workspace.db, candidates.stamps(workspace.db, role), {}
     for file, stamp in zip(files, stamps, strict=True):
         if stamp is None or stamp != known.get((file.category, file.origin)):
             changed[file.category, file.origin] = stamp
@@ -46,15 +47,27 @@ def copy_files(workspace: Workspace, role: Role, files: list[Candidate], min_siz
             for (key, stamp), outcome in block:
                 candidates.record_outcome(db, role, *key, outcome, stamp)
                 all_read &= not (isinstance(outcome, Rejected) and outcome.reason == Reason.UNREADABLE)
-    if all_read:  # permissions can change while a file's size and time do not
-        workspace.set_preference(note, state())
+    return all_read
 
 
-def store(root: Path, body: bytes | Rejected, min_size: int = 0) -> StoredImage | Rejected:
+def copy_packed(workspace: Workspace, role: Role, packed: Iterable[Packed], min_size: int) -> Iterator[Candidate]:
+    """Store pictures that come with their bytes, and yield each one's candidate."""
+    stored = map_ahead(lambda sample: (sample[0], store(workspace.root, sample[1], min_size)), packed)
+    for block in in_blocks(stored, SAVED_TOGETHER):
+        with workspace.db.atomic():
+            add_rows(workspace, role, [candidate for candidate, _ in block])
+            for candidate, outcome in block:
+                candidates.record_outcome(workspace.db, role, candidate.category, candidate.origin, outcome)
+        yield from (candidate for candidate, _ in block)
+
+
+def store(
+    root: Path, body: bytes | Rejected, min_size: int = 0, formats: Sequence[str] = ALL_FORMATS
+) -> StoredImage | Rejected:
     if isinstance(body, Rejected):
         return body
     try:
-        return store_image(root, body, probe_image(body, min_size))
+        return store_image(root, body, probe_image(body, min_size, formats))
     except Rejected as failure:
         return failure
 

@@ -15,6 +15,8 @@ from ..settings import CrawlSettings, RerankSettings
 from ..state import damage
 from ..state.remembered import set_filters
 from ..store import candidates
+from ..store.edits.removals import Kind, list_removals
+from ..store.edits.renames import renames
 from ..store.runs import last_run, record_run
 from ..store.workspace import Location, open_workspace
 from ..web.client import open_client
@@ -41,13 +43,14 @@ def crawl(
     `categories` holds names, `Category` records, or files that list them.
     """
     wanted = read_categories(as_list(categories), settings.template)
-    names, role = [category.name for category in wanted], settings.role
-    web = with_contact(workspace, settings.web)
+    role, web = settings.role, with_contact(workspace, settings.web)
     with open_client(web) as client:
         sources = open_sources(settings, client)
         with open_workspace(workspace, create=not settings.top_up) as opened:
             db = opened.db
             damage.repair(opened)
+            wanted, notes = _as_edited(db, wanted, role)
+            names = [category.name for category in wanted]
             candidates.apply_filters(db, role, names, RerankSettings(**settings.filters))
             targets = {name: _target(db, name, settings) for name in names}
             opened.set_preference("contact", web.contact or "")
@@ -67,16 +70,28 @@ def crawl(
                 downloading.fetch(in_turns(by_category), progress)
                 quotas = [quota for quota in quotas if by_category[quota.category.name]]
                 progress = progress if sum(map(len, by_category.values())) > len(wanted) else SILENT
-            notes = [OPENVERSE_NOTICE] if "openverse" in settings.source else []
+            notes += [OPENVERSE_NOTICE] if "openverse" in settings.source else []
             intake = summarise(opened, role, names, stored_before, targets)
             intake = replace(intake, wanted=settings.per_category, plan=plan, notes=notes)
             record_run(db, "crawl", replace(settings, endpoint=[source.identity for source in sources]), intake)
     if searcher.failures:
         causes = " ".join(map(str, searcher.failures.values()))
         raise SourceError(f"{causes} What was found is kept, and the same command carries on.")
-    if cause := why_empty(intake):
+    if names and (cause := why_empty(intake)):
         raise SourceError(cause)
     return intake
+
+
+def _as_edited(db: Database, asked: list[Category], role: Role) -> tuple[list[Category], list[str]]:
+    """Return the categories under the user's new names, less those that they have removed; and a note of those."""
+    renamed = renames(db) if role is Role.TRAIN else {}
+    wanted = read_categories(replace(one, name=renamed.get(one.name, one.name)) for one in asked)
+    rules = set(list_removals(db))
+    removed = [one.name for one in wanted if (role, Kind.CATEGORY, one.name) in rules]
+    notes = [
+        f"Not searched for, since you removed them: {', '.join(removed)}. `webcars remove --undo` brings them back."
+    ]
+    return [one for one in wanted if one.name not in removed], notes * bool(removed)
 
 
 class _Quota:

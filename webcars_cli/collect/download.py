@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 
 from ..choices import Role
 from ..errors import MissingContactError
-from ..imaging.decode import MAX_BYTES
+from ..imaging.decode import MAX_BYTES, WEB_FORMATS
 from ..parallel import THREADS
 from ..progress import Progress
 from ..settings import WebSettings
@@ -39,7 +40,8 @@ class Downloading:
         categories = defaultdict(list)
         for category, url in offers:
             categories[url].append(category)
-        db, root, min_size = self._workspace.db, self._workspace.root, self._settings.min_size or 0
+        db = self._workspace.db
+        keep = partial(store, self._workspace.root, min_size=self._settings.min_size or 0, formats=WEB_FORMATS)
         with (
             progress.task("Downloading", len(categories)) as advance,
             closing(self._downloader.download(list(categories))) as batches,
@@ -48,7 +50,7 @@ class Downloading:
             for batch in batches:
                 bodies = [body for _, body in batch]
                 heavy = any(isinstance(body, bytes) and len(body) > _WORTH_A_THREAD for body in bodies)
-                outcomes = list((pool.map if heavy else map)(lambda body: store(root, body, min_size), bodies))
+                outcomes = list((pool.map if heavy else map)(keep, bodies))
                 with db.atomic():
                     for (url, _), outcome in zip(batch, outcomes, strict=True):
                         for category in categories[url]:

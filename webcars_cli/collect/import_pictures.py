@@ -1,69 +1,159 @@
-"""Taking in images that the user already has."""
+"""Taking in images that the user already has, and following their source when it is given again."""
 
-from dataclasses import replace
+import hashlib
+import marshal
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..choices import Role, choose
+from ..choices import Role, Split, choose
 from ..errors import InputError
-from ..parallel import in_blocks, map_ahead
+from ..privacy import public_address
 from ..progress import SILENT, Progress
-from ..readers.img2dataset import find_shards, read_shard
-from ..readers.local import is_url, read_folder, read_listing
+from ..readers.datasets import IN_MEMORY, Offering, Request, read_dataset
+from ..readers.local import absolute, file_stamp, is_url
 from ..records import Candidate, Category
 from ..settings import CrawlSettings, RerankSettings, WebSettings
 from ..state import damage
 from ..state.remembered import set_filters
 from ..store import candidates
-from ..store.runs import record_run
-from ..store.workspace import Location, Workspace, open_workspace, workspace_root
-from .copy_files import SAVED_TOGETHER, copy_files, store
+from ..store.edits import imports, removals
+from ..store.edits.renames import renames
+from ..store.runs import record_run, revision
+from ..store.workspace import Location, Workspace, open_workspace, workspace_exists, workspace_root
+from .copy_files import add_rows, copy_files, copy_packed
 from .result import CollectResult, summarise, why_empty
+
+
+@dataclass(frozen=True)
+class _Import:
+    workspace: Workspace
+    role: Role
+    path: str
+    min_size: int
+    keep_missing: bool
+    renamed: Mapping[str, str]
+
+    def as_filed(self, candidate: Candidate) -> Candidate:
+        """Return the candidate under the user's name for its category. Only training pictures have splits."""
+        if candidate.split and self.role is not Role.TRAIN:
+            candidate = candidate._replace(split=None)
+        name = self.renamed.get(candidate.category)
+        return candidate._replace(category=name, filed_as=candidate.category) if name else candidate
 
 
 def import_pictures(
     workspace: Location,
-    path: Location,
+    path: object,
     role: Role | str = Role.TRAIN,
     web: WebSettings = WebSettings(),
     *,
+    keep_missing: bool = False,
     progress: Progress = SILENT,
 ) -> CollectResult:
-    """Copy in category folders, a table of paths or URLs, or img2dataset's output. The originals stay as they are."""
-    role, path = choose(Role, role), Path(path).expanduser()
-    shards = find_shards(path)
-    offered: list[Candidate] = []
-    descriptions: dict[str, str] = {}
-    unfiled: list[str] = []
-    if not shards and path.is_dir():
-        offered, unfiled = read_folder(path, skip=workspace_root(workspace), need_category=role != Role.NEGATIVE)
-    elif not shards:
-        offered, descriptions = read_listing(path)
-    urls = [candidate for candidate in offered if "://" in candidate.origin and is_url(candidate.origin)]
-    files = [candidate for candidate in offered if not is_url(candidate.origin)] if urls else offered
-    names = list(dict.fromkeys(candidate.category for candidate in offered))
-    if urls:
+    """Copy in a folder, an archive or a table; or a data frame, a Hugging Face data set or a list of records.
+
+    What has gone from a path since it was last imported is removed, unless `keep_missing`. The originals never change.
+    """
+    role = choose(Role, role)
+    given = absolute(Path(path).expanduser()) if isinstance(path, str | os.PathLike) else path
+    name = str(given) if isinstance(given, Path) else IN_MEMORY
+    request = Request(workspace_root(workspace), role is not Role.NEGATIVE, _earlier_categories(workspace, role, name))
+    offering = read_dataset(given, request)
+    if has_urls := any(is_url(candidate.origin) for candidate in offering.listed):
         from .download import with_contact  # the web's libraries take a while to load
 
         web = with_contact(workspace, web)
 
     with open_workspace(workspace, create=True) as opened:
         db = opened.db
+        job = _Import(
+            opened, role, name, web.min_size or 0, keep_missing, renames(db) if request.needs_category else {}
+        )
         damage.repair(opened)
-        stored_before, min_size = candidates.count_stored(db, role), web.min_size or 0
+        stored_before = candidates.count_stored(db, role)
         if role is Role.TRAIN:
             set_filters(opened, CrawlSettings(web=web))
-            candidates.add_categories(db, (Category(name, description=descriptions.get(name)) for name in names))
-        if files:
-            copy_files(opened, role, files, min_size, progress)
-        if urls:
-            _take_urls(opened, role, urls, web, progress)
-        for shard in progress.track(shards, "Importing", len(shards), "shards") if shards else ():
-            names += _take_shard(opened, role, shard, min_size)
-        intake = replace(summarise(opened, role, list(dict.fromkeys(names)), stored_before), unfiled=len(unfiled))
-        record_run(db, "import", {"path": path.resolve(), "role": role}, intake)
-    if cause := why_empty(intake):
-        raise InputError(cause)
+            described = offering.descriptions.items()
+            candidates.add_categories(db, (Category(job.renamed.get(n, n), description=text) for n, text in described))
+        offering.listed = list(map(job.as_filed, offering.listed))
+        changes = _follow(job, offering, progress)
+        if has_urls:
+            _take_urls(opened, role, [one for one in offering.listed if is_url(one.origin)], web, progress)
+        intake = _summarise(job, offering, changes, stored_before)
+        record_run(db, "import", {"path": name, "role": role}, intake)
+    if (intake.categories or not intake.withheld) and (cause := why_empty(intake)):
+        raise InputError(cause if intake.failures else f"{name} holds no picture that has a category.")
     return intake
+
+
+@dataclass(frozen=True)
+class _Changes:
+    gone: int = 0
+    gone_stored: int = 0
+    renamed: Mapping[str, str] | None = None
+
+
+def _earlier_categories(workspace: Location, role: Role, path: str) -> set[str]:
+    if not workspace_exists(workspace):
+        return set()
+    with open_workspace(workspace, write=False) as opened:
+        return set((opened.preference(f"categories of {role} {path}") or "").splitlines())
+
+
+def _follow(job: _Import, offering: Offering, progress: Progress) -> _Changes:
+    """Store what is new or changed, and then, in one step, let go of what the source no longer has."""
+    workspace, db, role = job.workspace, job.workspace.db, job.role
+    files = [candidate for candidate in offering.listed if not is_url(candidate.origin)]
+    stamps, packs = [file_stamp(file.origin) for file in files], [(str(p), file_stamp(str(p))) for p in offering.packs]
+    # The same files, with the same sizes and times, and nothing changed since: then even the rows need no look.
+    seen = [job.min_size, job.keep_missing, list(map(tuple, offering.listed)), stamps, packs, offering.out_of_reach]
+    digest, note = hashlib.sha256(marshal.dumps(seen, 2)).hexdigest(), f"imported {role} {job.path}"
+
+    def state() -> str:
+        return f"{digest} {[revision(db, subject) for subject in (role, 'credits', 'edits')]}"
+
+    if job.path != IN_MEMORY and workspace.preference(note) == state():
+        return _Changes()
+    add_rows(workspace, role, offering.listed)
+    if removals.list_removals(db):
+        removals.apply_removals(db)
+    all_read = copy_files(workspace, role, files, stamps, job.min_size, progress) if files else True
+    packed = copy_packed(workspace, role, ((job.as_filed(one), body) for one, body in offering.packed), job.min_size)
+    everything = [*offering.listed, *(progress.track(packed, "Importing", 0) if offering.packs else packed)]
+    offered = _splits(everything, offering)
+    # A source with nothing to show, as when its disk is unplugged, says nothing about what has gone.
+    is_silent = not everything or (len(files) == len(everything) and not any(stamps))
+    with db.atomic():
+        number = imports.open_import(db, role, job.path)
+        spared = imports.other_origins(db, number, offered) if job.path == IN_MEMORY else set(offering.out_of_reach)
+        renamed = imports.follow(db, role, number, offered, None if job.keep_missing or is_silent else spared)
+        gone, gone_stored, _ = removals.apply_removals(db)
+        if not is_silent:
+            names = dict.fromkeys(candidate.filed_as or candidate.category for candidate in everything)
+            workspace.set_preference(f"categories of {role} {job.path}", "\n".join(names))
+        if all_read:
+            workspace.set_preference(note, state())
+    return _Changes(gone, gone_stored, renamed)
+
+
+def _splits(everything: Iterable[Candidate], offering: Offering) -> dict[tuple[str, str], str | None]:
+    """Return each row's split. A picture that is listed in two stays in the later, as if it were a leak."""
+    offered: dict[tuple[str, str], str | None] = {}
+    order, twice = [None, *Split], set()
+    for candidate in everything:
+        if (
+            earlier := offered.setdefault(key := (candidate.category, candidate.origin), candidate.split)
+        ) != candidate.split:
+            offered[key] = max(earlier, candidate.split, key=order.index)
+            twice.add(candidate.origin)
+    if twice:
+        offering.notes.append(
+            f"Listed in two splits, and taken only for the later: {len(twice):,}, such as {public_address(min(twice))}."
+        )
+    return offered
 
 
 def _take_urls(workspace: Workspace, role: Role, urls: list[Candidate], web: WebSettings, progress: Progress) -> None:
@@ -72,25 +162,30 @@ def _take_urls(workspace: Workspace, role: Role, urls: list[Candidate], web: Web
 
     db, listed, names = workspace.db, {url.origin for url in urls}, list(dict.fromkeys(url.category for url in urls))
     workspace.set_preference("contact", web.contact or "")
-    with db.atomic():
-        candidates.add_or_correct(db, role, urls)
-    candidates.apply_filters(db, role, names, RerankSettings(min_size=web.min_size or 0), only="table")
+    candidates.apply_filters(db, role, names, RerankSettings(min_size=web.min_size or 0), only=urls[0].source)
     waiting = {name: candidates.unfetched(db, role, name) for name in names}
     offers = in_turns({name: [row.origin for row in rows if row.origin in listed] for name, rows in waiting.items()})
     with open_client(web) as client:
         Downloading(workspace, role, client).fetch(offers, progress)
 
 
-def _take_shard(workspace: Workspace, role: Role, shard: Path, min_size: int) -> list[str]:
-    """Return the categories that it holds."""
-    db, names = workspace.db, []
-    stored = map_ahead(lambda sample: (sample[0], store(workspace.root, sample[1], min_size)), read_shard(shard, role))
-    for block in in_blocks(stored, SAVED_TOGETHER):
-        names += [candidate.category for candidate, _ in block]
-        with db.atomic():
-            if role is Role.TRAIN:
-                candidates.add_categories(db, (Category(candidate.category) for candidate, _ in block))
-            candidates.add_or_correct(db, role, [candidate for candidate, _ in block])
-            for candidate, outcome in block:
-                candidates.record_outcome(db, role, candidate.category, candidate.origin, outcome)
-    return list(dict.fromkeys(names))
+def _summarise(job: _Import, offering: Offering, changes: _Changes, stored_before: int) -> CollectResult:
+    names, splits, withheld = dict[str, None](), Counter[str](), 0
+    for category, split, is_removed, count in imports.tally(job.workspace.db, job.role, job.path):
+        if is_removed:
+            withheld += count
+        else:
+            names[category] = None
+            splits[split] += count
+    intake = summarise(job.workspace, job.role, list(names), stored_before)
+    return replace(
+        intake,
+        added=intake.added + changes.gone_stored,
+        removed=changes.gone,
+        withheld=withheld,
+        renamed=dict(changes.renamed or {}),
+        splits={split.value: splits[split] for split in Split if splits[split]},
+        unfiled=offering.unfiled,
+        passed_over=dict(offering.passed_over.most_common()),
+        notes=offering.notes,
+    )

@@ -27,7 +27,7 @@ def count_rows(db: Database, role: Role, category: str) -> tuple[int, int, int]:
     return db.execute(
         """select count(*), count(distinct sha256),
             count(*) filter (where sha256 is null and (failure is null or retryable))
-        from candidates where role = ? and category = ?""",
+        from candidates where role = ? and category = ? and not removed""",
         [role, category],
     ).fetchone()
 
@@ -54,7 +54,7 @@ def count_kept(db: Database, category: str) -> int:
 def failures(db: Database, role: Role, categories: list[str]) -> list[Failure]:
     rows = db.execute(
         """select failure, count(*), min(origin), failure_detail from candidates
-        where role = ? and category in (select value from json_each(?)) and failure is not null
+        where role = ? and category in (select value from json_each(?)) and failure is not null and not removed
         group by failure order by count(*) desc""",
         [role, json.dumps(categories)],
     )
@@ -88,6 +88,11 @@ class CollectResult:
     unfiled: int = 0  # images passed over because no category folder holds them
     plan: Plan | None = None  # of a crawl that only searched
     notes: list[str] = field(default_factory=list)
+    splits: dict[str, int] = field(default_factory=dict)
+    passed_over: dict[str, int] = field(default_factory=dict)  # what is no picture or cannot be reached, by kind
+    removed: int = 0  # rows that have gone from the source since it was last imported
+    renamed: dict[str, str] = field(default_factory=dict)  # categories that the source has renamed since
+    withheld: int = 0  # rows that are offered, and that the user has removed
 
 
 def summarise(

@@ -66,19 +66,31 @@ def _moved(entry: Entry, category: str, score: float) -> Entry:
 
 
 def _group(copies: list[Entry], settings: RerankSettings) -> _Copies:
-    if len(copies) > 1:
-        copies.sort(key=lambda entry: (entry.sha256 != entry.copy_group, -entry.pixels, entry.sha256, entry.origin))
-        copies.sort(key=lambda entry: filter_reason(entry.facts, settings) is not None)
     marks = [entry.mark for entry in copies if entry.mark]
     marked = max(marks, key=lambda mark: mark.id).good if marks else None
+    if marked:  # a flaw is a measurement, which the user's own eyes outrank
+        copies = [entry._replace(facts=entry.facts._replace(flaws=())) for entry in copies]
+    if len(copies) > 1:
+        copies.sort(key=lambda entry: (entry.sha256 != entry.copy_group, -entry.pixels, entry.sha256, entry.origin))
+        copies.sort(key=lambda entry: _bars(entry, settings))
     by_score = copies[0].scored.score >= settings.threshold and copies[0].excluded not in NO_CONTENT
     return _Copies(copies, marked, by_score if marked is None else marked)
 
 
+def _bars(entry: Entry, settings: RerankSettings) -> tuple[bool, bool]:
+    """Return whether it is a leak, and whether a filter refuses it. A copy that is neither stands for its group."""
+    return entry.excluded_as is not None, filter_reason(entry.facts, settings) is not None
+
+
 def _fit(group: _Copies, settings: RerankSettings) -> tuple[bool, int, float, float, str]:
     first = group.copies[0]
-    passes = filter_reason(first.facts, settings) is None
-    return passes, group.mark_priority, first.scored.score, first.scored.class_score, first.category
+    return (
+        not any(_bars(first, settings)),
+        group.mark_priority,
+        first.scored.score,
+        first.scored.class_score,
+        first.category,
+    )
 
 
 def _cut(groups: list[_Copies], best_fits: dict[str, _Copies], settings: RerankSettings) -> Iterator[Verdict]:
@@ -90,6 +102,7 @@ def _cut(groups: list[_Copies], best_fits: dict[str, _Copies], settings: RerankS
     rank = kept = 0
     for copies, marked, belongs in sorted(groups, key=order):
         original = (best_fits[copies[0].copy_group].copies if belongs else copies)[0]
+        original = copies[0] if original.excluded_as else original
         for entry in copies:
             duplicate_of = entry.excluded_as or (None if entry is original else original.sha256)
             if entry.excluded and not (entry.excluded in NO_CONTENT and marked):

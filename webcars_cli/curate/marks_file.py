@@ -6,19 +6,18 @@ from pathlib import Path, PurePosixPath
 from sqlite_utils import Database
 
 from ..choices import Purpose, Stage
-from ..disk import atomic_path
 from ..errors import InputError
 from ..imaging.decode import named_as_image
 from ..parallel import one_blas_thread
 from ..privacy import public_address
 from ..progress import SILENT, Progress
 from ..readers.judgements import match_images, read_judgements
-from ..readers.tables import known_spelling
+from ..readers.rows import known_spelling
 from ..store import candidates, gallery, marks
 from ..store.marks import NewMark
 from ..store.runs import last_run
 from ..store.workspace import Location, open_workspace
-from ..writers.csv_file import writing_csv
+from ..writers.csv_file import refuse_other_file, replacing_csv
 from ..writers.folder_names import folder_names
 from ..writers.output_folder import changes_in, output_token
 from .rerank import last_cut, recut
@@ -37,11 +36,10 @@ class MarksFile:
 def export_marks(workspace: Location, file: Location) -> MarksFile:
     """Write the latest review and audit mark on each image. Only an earlier file of marks is replaced."""
     file = Path(file).expanduser()
-    if file.exists() and file.stat().st_size and not file.read_bytes().startswith(",".join(COLUMNS[:6]).encode()):
-        raise InputError(f"{file} exists and is not a file of marks. Nothing was touched. Give another name.")
+    refuse_other_file(file, ",".join(COLUMNS[:6]), "a file of marks")
     with open_workspace(workspace, write=False) as opened:
         rows = list(marks.mark_rows(opened.db))
-    with atomic_path(file) as partial, writing_csv(partial, COLUMNS) as write:
+    with replacing_csv(file, COLUMNS) as write:
         for row in rows:
             write({**row, "origin": public_address(row["origin"])})
     return MarksFile(file, len(rows))
@@ -93,7 +91,7 @@ def _from_export(db: Database, folder: Path) -> tuple[list[NewMark], int]:
         )
         if gone[name] and new_place not in names and str(old.parent) in gone:
             raise InputError(f"{folder / old.parent} seems to be renamed, which would drop it all. Rename it back.")
-        cards = gallery.cards_of_file(db, old.stem)
+        cards = gallery.cards_of_file(db, changes.sha256(name))
         card = next((card for card in cards if names.get(place or "") in (card.category, card.offered_for, None)), None)
         unmatched += card is None
         if card and new_place != place:  # or it only changed its name or its split

@@ -23,6 +23,8 @@ from ..state import freshness
 from ..state.damage import repairing, restore
 from ..state.remembered import as_flags, load_flags, remembering
 from ..store import candidates, scores, verdicts
+from ..store.edits.renames import since_training
+from ..store.flaws import count_flaws
 from ..store.marks import count_answers, count_marks, current_marks
 from ..store.references import Reference, list_references
 from ..store.runs import last_run, record_run, require_training
@@ -33,7 +35,9 @@ from .teaching import ENOUGH_ANSWERS, NEEDS_TRAINING, expected_wrong, learn, loa
 R = TypeVar("R")
 
 TOO_SMALL = 8  # copy groups: fewer say little about what is typical of a category
-_REFRESHED_UNASKED = {"marks", "licences", "settings"}  # the user has asked for these changes already
+_KEPT_UP = {"marks", "licences", "settings"}  # changes that leave every verdict in place
+# A later stage takes these in by itself: the user has asked for them already, and they need no training.
+_REFRESHED_UNASKED = {*_KEPT_UP, "pictures", "copies", "flaws to drop", "unmeasured flaws"}
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ class RerankResult:
     unwanted: dict[str, int]  # the drops of each of the user's phrases
     categories: list[CategoryCut]
     references: list[Reference]
+    flaws: dict[str, int]  # whether or not they were dropped
 
 
 def rerank(workspace: Location, settings: RerankSettings | None = None, *, progress: Progress = SILENT) -> RerankResult:
@@ -86,30 +91,24 @@ def recut(
     return decided
 
 
-def is_current(workspace: Workspace) -> bool:
-    """Return whether the verdicts take in every image, the latest copies and the latest model."""
-    changed = freshness.changes(workspace, Stage.DEDUPE) + freshness.changes(workspace, Stage.RERANK)
-    return set(changed) <= _REFRESHED_UNASKED
-
-
-def require_current(workspace: Workspace) -> None:
-    require_training(workspace.db)
-    if not is_current(workspace):
-        first = "`webcars train`, then " if scores.count_unscored(workspace.db) else ""
-        raise NotReadyError(f"The manifest is not up to date. Run {first}`webcars rerank`.")
-
-
 def ensure_cut(workspace: Workspace, progress: Progress) -> None:
-    """Rerank if the verdicts are not yet those of the latest model."""
-    if not is_current(workspace):
+    """Rerank unless the verdicts take in every image, the latest copies and the latest model."""
+    if not _changes(workspace) <= _KEPT_UP:
         rerank(workspace.root, progress=progress)
 
 
 def refresh(workspace: Workspace, progress: Progress) -> None:
-    """Rerank if marks, licences or filters have changed."""
-    require_current(workspace)
-    if freshness.changes(workspace, Stage.RERANK):
+    """Rerank if there have been marks, edits or new filters since the last cut."""
+    require_training(workspace.db)
+    if changed := _changes(workspace):
+        if (unscored := scores.count_unscored(workspace.db)) or not changed <= _REFRESHED_UNASKED:
+            first = "`webcars train`, then " if unscored else ""
+            raise NotReadyError(f"The manifest is not up to date. Run {first}`webcars rerank`.")
         rerank(workspace.root, progress=progress)
+
+
+def _changes(workspace: Workspace) -> set[str]:
+    return {*freshness.changes(workspace, Stage.DEDUPE), *freshness.changes(workspace, Stage.RERANK)}
 
 
 def on_current_verdicts(workspace: Workspace, work: Callable[[], R], progress: Progress) -> R:
@@ -121,14 +120,15 @@ def on_current_verdicts(workspace: Workspace, work: Callable[[], R], progress: P
 def _rerank(workspace: Workspace, settings: RerankSettings, progress: Progress) -> RerankResult:
     db = workspace.db
     trained = require_training(db)
-    flags = trained.result["flags"]
+    renamed = since_training(db)
+    flags = {renamed.get(name, name): found for name, found in trained.result["flags"].items()}
     restore(workspace)
     if unscored := scores.count_unscored(db):
-        raise NotReadyError(f"{unscored:,} pictures were added since training. Run `webcars train` first.")
+        raise NotReadyError(f"{unscored:,} pictures were added or merged since training. Run `webcars train` first.")
     dedupe_if_stale(workspace, progress)
     inputs = freshness.inputs(workspace, Stage.RERANK)
     if not (entries := verdicts.entries(db)):
-        raise NotReadyError("Every stored picture is damaged or gone. Restore images/, or crawl or import again.")
+        raise NotReadyError("Every picture is removed, damaged or gone. Bring some back, or crawl or import again.")
     features, answers = load_features(workspace), count_answers(db)
     if not features and count_marks(db, Purpose.REVIEW):
         progress.warn(NEEDS_TRAINING)
@@ -160,6 +160,7 @@ def _rerank(workspace: Workspace, settings: RerankSettings, progress: Progress) 
             for category in candidates.list_categories(db)
         ],
         references=list_references(db),
+        flaws=count_flaws(db),
     )
     with db.atomic():
         verdicts.replace_verdicts(db, record_run(db, Stage.RERANK, settings, result, inputs), decided)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from ..parallel import one_blas_thread
 from ..progress import SILENT, Progress
 from ..reasons import Reason
 from ..state import damage, freshness
-from ..store import candidates, copies, fingerprints, references
+from ..store import candidates, copies, fingerprints, flaws, references
 from ..store.references import Reference
 from ..store.runs import record_run
 from ..store.workspace import Location, Workspace, as_paths, open_workspace
@@ -31,6 +31,8 @@ class DedupeResult:
     blank: int
     placeholders: int
     references: list[Reference]
+    leaks: int = 0  # rows that have a copy in a later split
+    flaws: dict[str, int] = field(default_factory=dict)
 
 
 def dedupe(
@@ -79,6 +81,7 @@ def _dedupe(workspace: Workspace, named: list[Path], progress: Progress) -> None
         rows = list(_grouped(db))
         with db.atomic():
             copies.save_copies(db, rows)
+            flaws.measure_shapes(db)
             record_run(db, Stage.DEDUPE, {}, _summary(db), freshness.inputs(workspace, Stage.DEDUPE))
 
 
@@ -101,12 +104,18 @@ def _grouped(db: Database) -> Iterator[copies.CopyRow]:
         if node in leaders:
             exclusions.setdefault(leaders[node], (Reason.IN_REFERENCE, name))
 
-    for sha256, node, no_content in training:
+    held: dict[int, tuple[str | None, str]] = {}
+    for image in (image for image in training if image.held_in and not image.no_content):  # the test split's first
+        for node in (image.node, *neighbours.get(image.node, ())):
+            if node in leaders:
+                held.setdefault(leaders[node], (image.held_in, image.sha256))
+
+    for sha256, node, no_content, _ in training:
         if no_content:
-            yield sha256, sha256, no_content, None
+            yield copies.CopyRow(sha256, sha256, no_content)
         else:
-            excluded, excluded_as = exclusions.get(leaders[node], (None, None))
-            yield sha256, best_of[leaders[node]], excluded, excluded_as
+            leader, neither = leaders[node], (None, None)
+            yield copies.CopyRow(sha256, best_of[leader], *exclusions.get(leader, neither), *held.get(leader, neither))
 
 
 def _summary(db: Database) -> DedupeResult:
@@ -120,4 +129,6 @@ def _summary(db: Database) -> DedupeResult:
         blank=outcomes[Reason.BLANK],
         placeholders=outcomes[Reason.PLACEHOLDER],
         references=references.list_references(db),
+        leaks=copies.count_leaks(db),
+        flaws=flaws.count_flaws(db),
     )

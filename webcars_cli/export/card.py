@@ -53,13 +53,14 @@ def dataset_card(
         moved=manifest.count_moved(db, left_out),
         cut=cut,
         training_changes=training_changes(workspace),
+        flaws=Counter(flaw for row in rows if row["flaws"] for flaw in row["flaws"].split(",")).most_common(),
         references=references.describe_references(db),
         tests=candidates.count_stored(db, Role.TEST),
         tables={"Sources": sources, "Licences": tally("license"), "All that was offered": dict(outcomes.most_common())},
         notices=[OPENVERSE_NOTICE] if "openverse" in sources else [],
         settings={
             "train": training,
-            "rerank": {**vars(cut), "licenses": ", ".join(cut.licenses) or ANY},
+            "rerank": {**vars(cut), "licenses": ", ".join(cut.licenses) or ANY, "drop": ", ".join(cut.drop) or "none"},
             "export": vars(settings),
         },
     )

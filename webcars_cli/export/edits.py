@@ -15,7 +15,10 @@ def refusing_edits(folder: Path, homes: Mapping[str, str]) -> Callable[[Changes]
 
     def check(changes: Changes) -> None:
         def comes_back(name: str) -> bool:
-            return (home := homes.get(Path(name).stem)) is not None and changes.category_folder(name) in (home, None)
+            return (home := homes.get(changes.sha256(name))) is not None and changes.category_folder(name) in (
+                home,
+                None,
+            )
 
         returning = {old: new for old, new in changes.gone.items() if comes_back(old)}
         renamed = [

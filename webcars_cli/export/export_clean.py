@@ -1,23 +1,18 @@
 """Writing the kept images out as a data set."""
 
-import io
 import zlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
-from PIL import Image, ImageOps
 from sqlite_utils import Database
 
 from ..choices import Format, Stage
 from ..curate import on_current_verdicts
 from ..duplicates import connected_groups
 from ..errors import InputError
-from ..imaging.decode import open_image
-from ..imaging.metadata import exif_credits, strip_private_metadata
 from ..parallel import in_blocks, map_ahead
 from ..privacy import public_location, public_origin, without_credentials
 from ..progress import SILENT, Progress
@@ -34,6 +29,7 @@ from ..writers.folder_names import folder_names
 from ..writers.output_folder import output_token, replacing
 from .card import dataset_card
 from .edits import refusing_edits
+from .files import ManifestRow, content, name_files, own_name
 from .formats import WRITERS, Sample, Split
 from .splits import choose_splits
 
@@ -44,10 +40,7 @@ TABLES = {
     ),
     "ATTRIBUTION.csv": ("path", "author", "license", "page_url", "origin"),
 }
-_LOSSY = (".jpg", ".heic", ".avif")
 _TOGETHER = 8  # images: handing each to a thread on its own costs more than copying a small one
-
-ManifestRow = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -60,6 +53,7 @@ class ExportResult:
     left_out: list[str]  # categories with too few distinct images to split
     damaged: int  # images left out because their stored files are damaged
     carried_over: list[str]  # files that the user had added to the folder
+    lacking: dict[str, list[str]]  # the categories that each of the user's own splits has no picture of
 
 
 def export_clean(
@@ -82,18 +76,21 @@ def export_clean(
 
 def _export(workspace: Workspace, target: ExportTarget, force: bool, progress: Progress) -> ExportResult:
     db, settings, inputs = workspace.db, target.settings, freshness.inputs(workspace, Stage.EXPORT)
-    shares = {name: share for name, share in (("val", settings.val_share), ("test", settings.test_share)) if share}
-    rows, left_out = _split(db, _public_rows(db), shares)
+    rows = _public_rows(db)
+    rows, left_out = _split(db, rows, _shares(settings, rows, progress))
     if not rows:
         cause = "no category has enough distinct pictures to split" if left_out else _why_none_is_kept(db)
         raise InputError(f"The export would be empty: {cause}. Nothing was replaced. Loosen the settings, or --reset.")
     folders = folder_names(category.name for category in candidates.list_categories(db))
     names = sorted({row["category"] for row in rows}, key=folders.__getitem__)  # as ImageFolder numbers them
     labels = {name: label for label, name in enumerate(names)}
-    by_split: dict[str, list[ManifestRow]] = {name: [] for name in ("train", *shares)}
+    by_split: dict[str, list[ManifestRow]] = {name: [] for name in ("train", "val", "test")}
     for row in sorted(rows, key=lambda row: row["sha256"]):  # shuffled, as shards should be
         row["label"] = labels[row["category"]]
         by_split[row["split"]].append(row)
+    by_split = {name: held for name, held in by_split.items() if held}
+    lacking = {name: sorted(labels.keys() - {row["category"] for row in held}) for name, held in by_split.items()}
+    name_files(rows, settings)
 
     check = refusing_edits(target.folder, {row["sha256"]: folders[row["category"]] for row in rows})
     with replacing(target.folder, (lambda changes: None) if force else check) as staging:
@@ -101,9 +98,9 @@ def _export(workspace: Workspace, target: ExportTarget, force: bool, progress: P
         for name, held in by_split.items():
             made = map_ahead(partial(_samples, workspace.root, settings), in_blocks(held, _TOGETHER), ahead=32)
             samples = progress.track(chain.from_iterable(made), "Exporting", len(held))
-            split = Split(staging.root, name, len(by_split) == 1, names, [folders[name] for name in names])
+            split = Split(staging.root, name, list(by_split) == ["train"], names, [folders[name] for name in names])
             patterns[name] = WRITERS[settings.format](split, samples)
-        staging.checksums.update((row["path"], row["checksum"]) for row in rows)
+        staging.images.update((row["path"], (row["checksum"], row["sha256"])) for row in rows)
         for file, columns in TABLES.items():
             with writing_csv(staging.root / file, columns) as write:
                 for row in rows:
@@ -119,6 +116,7 @@ def _export(workspace: Workspace, target: ExportTarget, force: bool, progress: P
         left_out=left_out,
         damaged=damage.count_lost(workspace),
         carried_over=staging.carried_over,
+        lacking={name: missing for name, missing in lacking.items() if missing},
     )
     record_run(db, Stage.EXPORT, {**vars(settings), "token": output_token(target.folder)}, result, inputs)
     return result
@@ -132,6 +130,7 @@ def _public_rows(db: Database) -> list[ManifestRow]:
     rows = list(manifest.kept_rows(db))
     for row in rows:
         is_shared = sharing[row["category"]][public_location(row["origin"])] > 1
+        row["own_name"], row["stored_path"] = own_name(row["origin"]), row["path"]
         row["origin"] = public_origin(row["origin"], row["sha256"], is_shared=is_shared)
         row["page_url"] = row["page_url"] and public_location(row["page_url"])
         for column in ("query", "license", "author"):
@@ -145,9 +144,9 @@ def _why_none_is_kept(db: Database) -> str:
 
 
 def _split(db: Database, rows: list[ManifestRow], shares: dict[str, float]) -> tuple[list[ManifestRow], list[str]]:
-    """Return the rows with their splits, and the categories left out, since all splits must share labels."""
+    """Return the rows with their splits, and the categories left out since they cannot give up those shares."""
     family_of = connected_groups(fingerprints.pairs(db) if shares else ())
-    shuffled = sorted(rows, key=lambda row: row["sha256"][::-1])
+    shuffled = sorted((row for row in rows if row["split"] in (None, "train")), key=lambda row: row["sha256"][::-1])
     linked = [family_of.get(row["node"], row["node"]) for row in shuffled]
     found: dict[str, set[str]] = defaultdict(set)
     for row, split in zip(shuffled, choose_splits([row["category"] for row in shuffled], linked, shares), strict=True):
@@ -157,24 +156,19 @@ def _split(db: Database, rows: list[ManifestRow], shares: dict[str, float]) -> t
     return [row for row in rows if row["category"] not in left_out], sorted(left_out)
 
 
+def _shares(settings: ExportSettings, rows: list[ManifestRow], progress: Progress) -> dict[str, float]:
+    """Return the share to set aside for each split that is asked for, and that the data does not have already."""
+    asked = {name: share for name, share in (("val", settings.val_share), ("test", settings.test_share)) if share}
+    own = {row["split"] for row in rows}
+    for name in sorted(asked.keys() & own):
+        progress.warn(f"Your data has its own {name} split, so --{name}-share was not used.")
+    return {name: share for name, share in asked.items() if name not in own}
+
+
 def _samples(root: Path, settings: ExportSettings, rows: list[ManifestRow]) -> list[Sample]:
-    samples = [Sample(row, *_file(stored_bytes(root, row["path"]), row, settings)) for row in rows]
+    samples = [
+        Sample(row, row["file_name"], content(stored_bytes(root, row["stored_path"]), row, settings)) for row in rows
+    ]
     for row, _, data in samples:
         row["checksum"] = zlib.crc32(data)
     return samples
-
-
-def _file(stored: bytes, row: ManifestRow, settings: ExportSettings) -> tuple[str, bytes]:
-    """Return an image's name and content in the export."""
-    suffix = f".{row['path'].rpartition('.')[2]}"
-    is_too_large = settings.resize is not None and row["shorter_side"] > settings.resize
-    # WebDataset finds an image by its extension, so all must share one.
-    as_jpeg = suffix in _LOSSY or settings.format is Format.WEBDATASET
-    if row["plain"] and not is_too_large and (suffix == ".jpg" or not as_jpeg):
-        return row["sha256"] + suffix, strip_private_metadata(stored)
-    # Data loaders ignore EXIF orientation and transparency, so these are written as they are shown.
-    image, data = open_image(stored, at_least=settings.resize), io.BytesIO()
-    if settings.resize and is_too_large:
-        image = ImageOps.cover(image, (settings.resize, settings.resize), Image.Resampling.LANCZOS)
-    image.save(data, "JPEG" if as_jpeg else "PNG", quality=95, exif=exif_credits(stored))
-    return row["sha256"] + (".jpg" if as_jpeg else ".png"), data.getvalue()

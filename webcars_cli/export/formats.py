@@ -33,11 +33,12 @@ class Split(NamedTuple):
 
 def _folders(split: Split, samples: Iterable[Sample]) -> str:
     prefix = "" if split.is_only else f"{split.name}/"
-    # An emptied category has no label and gets no folder: ImageFolder refuses empty ones.
-    for folder in split.folders:
-        (split.root / prefix / folder).mkdir(parents=True)
+    made = set()  # only as they are needed: ImageFolder refuses empty folders
     for row, name, data in samples:
-        row["path"] = f"{prefix}{split.folders[row['label']]}/{name}"
+        if (folder := prefix + split.folders[row["label"]]) not in made:
+            (split.root / folder).mkdir(parents=True)
+            made.add(folder)
+        row["path"] = f"{folder}/{name}"
         (split.root / row["path"]).write_bytes(data)
     return f"{prefix}*/*"
 
@@ -48,7 +49,7 @@ def _csv(split: Split, samples: Iterable[Sample]) -> str:
         for row, name, data in samples:
             row["path"] = f"{split.name}/{name}"
             (split.root / row["path"]).write_bytes(data)
-            write({**row, "file_name": name})
+            write(row)
     return f"{split.name}/*"
 
 
@@ -73,9 +74,14 @@ def _webdataset(split: Split, samples: Iterable[Sample]) -> str:
     for shard, held in _shards(split, "tar", samples):
         with tarfile.open(shard, "w") as tar:
             for row, name, data in held:
-                about = {**{column: row[column] or "" for column in _TEXT}, "score": row["score"]}
-                key = row["sha256"]
-                parts = {name: data, f"{key}.cls": b"%d" % row["label"], f"{key}.json": json.dumps(about).encode()}
+                about = {**{column: row[column] or "" for column in _TEXT}, "score": row["score"], "file_name": name}
+                key = row["sha256"]  # a key may hold no dot, so the name goes in the description
+                row["path"] = f"{shard.name}/{key}.jpg"
+                parts = {
+                    f"{key}.jpg": data,
+                    f"{key}.cls": b"%d" % row["label"],
+                    f"{key}.json": json.dumps(about).encode(),
+                }
                 for member, content in parts.items():
                     header = tarfile.TarInfo(member)
                     header.size = len(content)

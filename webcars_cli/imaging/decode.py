@@ -2,48 +2,69 @@
 
 import io
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
 from ..errors import Rejected
 from ..reasons import Reason
+from .levels import grey_to_8_bits
+from .metadata import without_metadata
+
+R = TypeVar("R")
 
 MAX_PIXELS = 150_000_000
 MAX_BYTES = 64 * 2**20
-EXTENSIONS = {
-    "JPEG": "jpg",
-    "PNG": "png",
-    "WEBP": "webp",
-    "GIF": "gif",
-    "BMP": "bmp",
-    "TIFF": "tif",
-    "AVIF": "avif",
-    "HEIF": "heic",
-    "ICO": "ico",
+_FROM_THE_WEB = {
+    **{"JPEG": "jpg", "PNG": "png", "WEBP": "webp", "GIF": "gif", "BMP": "bmp", "TIFF": "tif"},
+    **{"AVIF": "avif", "HEIF": "heic", "ICO": "ico"},
 }
+# The rarer decoders are less well tried, so only the user's own files reach them.
+EXTENSIONS = {
+    **{**_FROM_THE_WEB, "JPEG2000": "jp2", "SUN": "ras"},
+    **{name: name.lower() for name in ("PPM", "PSD", "QOI", "DDS", "SGI", "PCX", "ICNS", "XBM", "XPM", "TGA")},
+}
+WEB_FORMATS, ALL_FORMATS = tuple(_FROM_THE_WEB), tuple(EXTENSIONS)
 PLAIN_FORMATS = {"JPEG", "PNG", "WEBP"}
+_UNREADABLE = (".svg", ".eps", ".jxl", ".exr", ".hdr", ".dcm", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf")
 _BLANK_RANGE = 6
+_TURNS = {  # by EXIF orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 ImageSource = bytes | Path | Image.Image
 
 register_heif_opener()
-_SUFFIXES = tuple(suffix for suffix, format in Image.registered_extensions().items() if format in EXTENSIONS)
+_SUFFIXES = (*(suffix for suffix, name in Image.registered_extensions().items() if name in EXTENSIONS), *_UNREADABLE)
 # MAX_PIXELS is the limit here; Pillow would warn about large photos that are under it.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(TiffImage|JpegImage)Plugin")  # damaged EXIF
+
+
+class Small(NamedTuple):
+    grey: Image.Image
+    extension: str
+    size: tuple[int, int]  # of the whole image, as shown
+    plain: bool  # any loader shows it rightly
 
 
 def open_image(source: ImageSource, *, at_least: int | None = None) -> Image.Image:
     """Decode to RGB. With `at_least`, a JPEG may come back smaller, but no side under that many pixels."""
     if isinstance(source, Image.Image):
-        return _as_shown(source.copy(), None)
-    with _opened(source) as image:
-        return _as_shown(image, at_least)
+        return _as_shown(source.copy())
+    return _read(source, partial(_as_shown, at_least=at_least))[0]
 
 
 def squashed(source: ImageSource, size: tuple[int, int]) -> np.ndarray:
@@ -52,15 +73,15 @@ def squashed(source: ImageSource, size: tuple[int, int]) -> np.ndarray:
     return np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR))
 
 
-def decode_small(source: bytes | Path, at_least: int) -> tuple[Image.Image, str, tuple[int, int], bool]:
-    """Return a small grey image, the file's extension, its size as shown, and whether any loader shows it rightly."""
-    with _opened(source) as image:
-        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-        size = image.size[::-1] if orientation in (5, 6, 7, 8) else image.size
+def decode_small(source: bytes | Path, at_least: int, formats: Sequence[str] = ALL_FORMATS) -> Small:
+    """Return the image in grey, reduced while it is decoded where its format allows."""
+
+    def small(image: Image.Image) -> Small:
+        orientation, size = _orientation(image), image.size
         plain = (
             image.format in PLAIN_FORMATS
             and image.mode in ("RGB", "L")
-            and orientation in (0, 1)
+            and orientation == 1
             and not image.has_transparency_data
             and not getattr(image, "is_animated", False)
         )
@@ -68,13 +89,22 @@ def decode_small(source: bytes | Path, at_least: int) -> tuple[Image.Image, str,
         drafted = image.draft("L", (at_least, at_least))
         if drafted and plain:
             # A reduced JPEG is rounded up to whole pixels, so its last ones may be mostly padding.
-            return image.crop(tuple(map(round, drafted[1]))), extension, size, plain  # type: ignore[arg-type]
-        return _as_shown(image, None).convert("L"), extension, size, plain
+            return Small(image.crop(tuple(map(round, drafted[1]))), extension, size, plain)  # type: ignore[arg-type]
+        grey = _as_shown(image).convert("L")
+        return Small(grey, extension, (size[::-1] if orientation > 4 else size) if drafted else grey.size, plain)
+
+    found, is_whole = _read(source, small, formats)
+    return found if is_whole else found._replace(plain=False)
+
+
+def colour_ranges(source: bytes | Path) -> np.ndarray:
+    """Return the lowest and highest level of each colour."""
+    return np.array(open_image(source, at_least=128).getextrema())
 
 
 def is_blank(source: bytes | Path) -> bool:
     """Return whether the image is one colour."""
-    return all(high - low <= _BLANK_RANGE for low, high in np.array(open_image(source, at_least=128).getextrema()))
+    return bool(np.ptp(colour_ranges(source), axis=1).max() <= _BLANK_RANGE)
 
 
 def read_capped(path: Path) -> bytes | Rejected:
@@ -96,21 +126,30 @@ def looks_like_image(path: str) -> bool:
     """Return whether the file is named as an image or starts like one."""
     if named_as_image(path):
         return True
-    try:
-        with _opened(Path(path)):
-            return True
-    except Rejected:
-        return False
+    with suppress(Rejected):
+        return _opened(Path(path), bool, WEB_FORMATS)
+    return False
 
 
-@contextmanager
-def _opened(source: bytes | Path) -> Iterator[Image.Image]:
-    stream = io.BytesIO(source) if isinstance(source, bytes) else source
+def _read(
+    source: bytes | Path, read: Callable[[Image.Image], R], formats: Sequence[str] = ALL_FORMATS
+) -> tuple[R, bool]:
+    """Return what `read` makes of the image, and whether its metadata was sound. Browsers skip any that is not."""
     try:
-        with Image.open(stream, formats=list(EXTENSIONS)) as image:
+        return _opened(source, read, formats), True
+    except Rejected as failure:
+        data = source if isinstance(source, bytes) else read_capped(source)
+        if failure.reason is Reason.TOO_LARGE or isinstance(data, Rejected) or (bare := without_metadata(data)) == data:
+            raise
+        return _opened(bare, read, formats), False
+
+
+def _opened(source: bytes | Path, read: Callable[[Image.Image], R], formats: Sequence[str]) -> R:
+    try:
+        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=list(formats)) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError(f"{image.width} x {image.height} pixels")
-            yield image
+            return read(image)
     except UnidentifiedImageError as error:
         raise Rejected(Reason.NOT_A_PICTURE) from error
     except Image.DecompressionBombError as error:
@@ -119,29 +158,27 @@ def _opened(source: bytes | Path) -> Iterator[Image.Image]:
         raise Rejected(Reason.CORRUPT, str(error)) from error
 
 
-def _as_shown(image: Image.Image, at_least: int | None) -> Image.Image:
+def _orientation(image: Image.Image) -> int:
+    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    return orientation if orientation in _TURNS else 1
+
+
+def _as_shown(image: Image.Image, at_least: int | None = None) -> Image.Image:
     if at_least:
         image.draft(None, (at_least, at_least))
-    profile = image.info.get("icc_profile")
-    ImageOps.exif_transpose(image, in_place=True)
-    if image.mode.startswith("I;16"):
-        image = _grey_to_8_bits(image)
+    image.load()  # a TIFF turns itself upright as it loads
+    profile, turn = image.info.get("icc_profile"), _TURNS.get(_orientation(image))
+    if image.mode.startswith(("I", "F")):
+        image = grey_to_8_bits(image)
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
-    if profile and (to_srgb := _colour_transform(profile, image.mode)):
+    if isinstance(profile, bytes) and (to_srgb := _colour_transform(profile, image.mode)):
         image = to_srgb.apply(image)
-    shown = image.convert("RGB")
+    # Not `exif_transpose`, which writes the tags out again, and fails on any that are out of range.
+    shown = image.convert("RGB") if turn is None else image.convert("RGB").transpose(turn)
     shown.info.clear()
     return shown
-
-
-def _grey_to_8_bits(image: Image.Image) -> Image.Image:
-    """Return 16-bit grey as 8-bit. Pillow's own conversion clips it to white."""
-    levels = np.asarray(image)
-    grey = (levels >> 8).astype(np.uint8)
-    grey[levels == image.info.get("transparency", -1)] = 255
-    return Image.fromarray(grey)
 
 
 @lru_cache(maxsize=32)

@@ -7,7 +7,9 @@ import numpy as np
 from PIL import Image
 
 from ..errors import Rejected
+from ..reasons import Reason
 from .decode import decode_small, is_blank
+from .flaws import pixel_flaws
 
 SIDE = 64
 _DECODED_SIDE = 80
@@ -23,7 +25,18 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint(source: bytes | Path) -> Fingerprint:
-    grey, _, (width, height), _ = decode_small(source, _DECODED_SIDE)
+    grey, _, size, _ = decode_small(source, _DECODED_SIDE)
+    return _fingerprint(grey, size, source)
+
+
+def fingerprint_and_flaws(source: bytes | Path) -> tuple[Fingerprint, list[Reason]]:
+    """Return both from one decode. A blank image has no flaws."""
+    grey, _, size, _ = decode_small(source, _DECODED_SIDE)
+    found = _fingerprint(grey, size, source)
+    return found, pixel_flaws(grey, source) if found.frames else []
+
+
+def _fingerprint(grey: Image.Image, size: tuple[int, int], source: bytes | Path) -> Fingerprint:
     if (excess := min(grey.size) // (3 * SIDE)) > 1:
         grey = grey.reduce(excess)
     levels = np.asarray(grey)
@@ -38,7 +51,7 @@ def fingerprint(source: bytes | Path) -> Fingerprint:
         if (left and right < grey.width) or (top and bottom < grey.height):
             share = 0.9 * inside  # a little less, so that the original beats its bordered copy
     frames = b"".join(grey.resize((SIDE, SIDE), Image.Resampling.BILINEAR, box).tobytes() for box in boxes)
-    return Fingerprint(frames, round(share * width * height))
+    return Fingerprint(frames, round(share * size[0] * size[1]))
 
 
 def frames_or_nothing(source: bytes | Path) -> bytes:

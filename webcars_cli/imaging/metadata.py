@@ -34,7 +34,8 @@ _CREDIT_WORDS = re.compile(rb"copyright|\(c\)|\xc2\xa9|author|credit|licen[cs]e|
 _EXIF, _XMP, _PHOTOSHOP = b"Exif\0\0", b"http://ns.adobe.com/xap/1.0/\0", b"Photoshop 3.0\0"
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")  # one that has a length, or ends the image
 _JPEG_COLOUR = (b"JFIF\0", b"ICC_PROFILE\0", b"Adobe")
-_PNG_KEPT = {b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS", b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP", b"sBIT", b"pHYs"}
+_PNG_PIXELS = {b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS"}
+_PNG_KEPT = {*_PNG_PIXELS, b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP", b"sBIT", b"pHYs"}
 _PNG_CREDITS = (b"author", b"artist", b"copyright", b"disclaimer", b"license")
 _PNG_XMP = b"XML:com.adobe.xmp\0\0\0\0\0"
 _WEBP_KEPT = {b"VP8X", b"VP8 ", b"VP8L", b"ALPH", b"ICCP", b"ANIM", b"ANMF"}
@@ -42,9 +43,12 @@ _WEBP_KEPT = {b"VP8X", b"VP8 ", b"VP8L", b"ALPH", b"ICCP", b"ANIM", b"ANMF"}
 
 def strip_private_metadata(data: bytes) -> bytes:
     """Return a JPEG, PNG or WebP file less its private metadata, or as it is if it has none."""
-    if data.startswith(b"RIFF"):
-        return _webp(data)
-    return b"".join(_png(data) if data.startswith(b"\x89PNG") else _jpeg(data))
+    return _stripped(data, bare=False)
+
+
+def without_metadata(data: bytes) -> bytes:
+    """Return a JPEG, PNG or WebP file with only what its pixels need. Any other comes back as it is."""
+    return _stripped(data, bare=True)
 
 
 def exif_credits(data: bytes) -> bytes:
@@ -54,7 +58,15 @@ def exif_credits(data: bytes) -> bytes:
     return b""
 
 
-def _jpeg(data: bytes) -> Iterator[bytes]:
+def _stripped(data: bytes, *, bare: bool) -> bytes:
+    if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
+        return _webp(data, bare)
+    if data.startswith(b"\x89PNG"):
+        return b"".join(_png(data, bare))
+    return b"".join(_jpeg(data, bare)) if data.startswith(b"\xff\xd8") else data
+
+
+def _jpeg(data: bytes, bare: bool) -> Iterator[bytes]:
     """Yield the segments to keep. Whatever follows the image, such as a phone's video, is left out."""
     end = 0
     while found := _JPEG_MARKER.search(data, end):
@@ -64,9 +76,9 @@ def _jpeg(data: bytes) -> Iterator[bytes]:
             yield found[0]
             return
         end = start + 2 + int.from_bytes(data[start + 2 : start + 4])
-        if marker < 0xE0:
+        if marker < 0xE0 or (bare and data.startswith(b"Adobe", start + 4)):  # which says how colours are coded
             yield data[start:end]
-        elif 0 < len(kept := _jpeg_segment(marker, data[start + 4 : end])) < 2**16 - 2:
+        elif not bare and 0 < len(kept := _jpeg_segment(marker, data[start + 4 : end])) < 2**16 - 2:
             yield found[0] + (len(kept) + 2).to_bytes(2) + kept
     yield data[end:]
 
@@ -82,14 +94,16 @@ def _jpeg_segment(marker: int, body: bytes) -> bytes:
     return body if is_kept else b""
 
 
-def _png(data: bytes) -> Iterator[bytes]:
+def _png(data: bytes, bare: bool) -> Iterator[bytes]:
     yield data[:8]
     start, kind = 8, b""
     while kind != b"IEND" and start + 8 <= len(data):
         size, kind = struct.unpack_from(">I4s", data, start)
         whole, start = data[start : start + size + 12], start + size + 12
         body, kept = whole[8:-4], b""
-        if kind in _PNG_KEPT or (kind.endswith(b"Xt") and body.partition(b"\0")[0].lower() in _PNG_CREDITS):
+        if bare:
+            yield whole * (kind in _PNG_PIXELS)
+        elif kind in _PNG_KEPT or (kind.endswith(b"Xt") and body.partition(b"\0")[0].lower() in _PNG_CREDITS):
             yield whole
         elif kind == b"eXIf":
             kept = _exif(body).removeprefix(_EXIF)
@@ -99,15 +113,15 @@ def _png(data: bytes) -> Iterator[bytes]:
             yield len(kept).to_bytes(4) + kind + kept + zlib.crc32(kind + kept).to_bytes(4)
 
 
-def _webp(data: bytes) -> bytes:
+def _webp(data: bytes, bare: bool) -> bytes:
     chunks: list[tuple[bytes, bytes]] = []
     start, end = 12, min(len(data), 8 + int.from_bytes(data[4:8], "little"))
     while start + 8 <= end:
         kind, size = struct.unpack_from("<4sI", data, start)
         body, start = data[start + 8 : start + 8 + size], start + 8 + size + size % 2
-        if kind == b"EXIF":
+        if kind == b"EXIF" and not bare:
             chunks.append((kind, _exif(body).removeprefix(_EXIF)))
-        elif kind == b"XMP ":
+        elif kind == b"XMP " and not bare:
             chunks.append((kind, _xmp(body)))
         elif kind in _WEBP_KEPT:
             chunks.append((kind, body))
@@ -131,8 +145,12 @@ def _exif(block: bytes) -> bytes:
 def _only(exif: Image.Exif, tags: set[Tag]) -> bytes:
     kept = Image.Exif()
     for tag in sorted(tags & set(exif)):
-        # Pillow reads text as Latin-1 and writes it as ASCII, so a name with accents goes back as its bytes.
-        kept[tag] = value.encode("latin-1") if isinstance(value := exif[tag], str) else value
+        try:
+            # Pillow reads text as Latin-1 and writes it as ASCII, so a name with accents goes back as its bytes.
+            kept[tag] = value.encode("latin-1") if isinstance(value := exif[tag], str) else value
+            kept.tobytes()
+        except Exception:  # one damaged tag must not cost the credits
+            kept.pop(tag, None)
     return kept.tobytes() if kept else b""
 
 

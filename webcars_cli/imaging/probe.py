@@ -9,18 +9,18 @@ from PIL import Image
 from ..errors import Rejected
 from ..reasons import Reason
 from ..records import ImageInfo
-from .decode import decode_small, is_blank
+from .decode import ALL_FORMATS, decode_small, is_blank
 
 _HASH_SIDE = 16
 _SAME_BITS = 20  # of 256: strict, since `dedupe` finds the rest
 _MOSTLY = 0.7
 
 
-def probe_image(data: bytes, min_size: int = 0) -> ImageInfo:
+def probe_image(data: bytes, min_size: int = 0, formats: Sequence[str] = ALL_FORMATS) -> ImageInfo:
     """Describe a file after proving that it decodes to the end."""
     if not data:
         raise Rejected(Reason.EMPTY)
-    grey, extension, (width, height), plain = decode_small(data, 2 * _HASH_SIDE)
+    grey, extension, (width, height), plain = decode_small(data, 2 * _HASH_SIDE, formats)
     if min(width, height) < min_size:
         raise Rejected(Reason.TOO_SMALL, f"{width} x {height}", shorter_side=min(width, height))
     small = grey.resize((2 * _HASH_SIDE, 2 * _HASH_SIDE), Image.Resampling.BILINEAR)

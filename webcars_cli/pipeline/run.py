@@ -2,33 +2,42 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import webcars_cli as api
 
 from ..choices import RUN, Role, Stage
 from ..duplicates import dedupe_if_stale
-from ..errors import InputError
+from ..errors import InputError, NotReadyError
 from ..privacy import without_credentials
 from ..progress import SILENT, Progress
 from ..readers.categories import Names, as_list
-from ..readers.local import holds_images
+from ..readers.datasets import holds_images
+from ..readers.local import absolute
 from ..records import Category
 from ..settings import CrawlSettings, ExportSettings, Flags, RerankSettings, TrainSettings, WebSettings
 from ..state.export_target import export_target
 from ..state.freshness import changes
 from ..state.remembered import as_flags, remember, remembered_settings, remembering
-from ..store.workspace import Location, open_workspace
+from ..store.candidates import has_tests
+from ..store.edits.imports import list_imports
+from ..store.workspace import Location, Workspace, open_workspace, workspace_exists
 from ..writers.output_folder import refuse_foreign_folder
 
 if TYPE_CHECKING:
     from ..collect.result import CollectResult
     from ..curate.rerank import RerankResult
     from ..export.export_clean import ExportResult
+    from ..report.accuracy import AccuracyReport
+    from ..report.issues import IssuesReport
     from ..report.mean_ap import MapReport
     from ..training.train import TrainResult
+
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,8 @@ class RunResult:
     rerank: RerankResult | None
     export: ExportResult | None
     map: MapReport | None
+    accuracy: AccuracyReport | None = None  # also None with no test set
+    issues: IssuesReport | None = None
 
 
 def run(
@@ -54,11 +65,12 @@ def run(
     truth: Location | None = None,
     reset: bool = False,
     force: bool = False,
+    keep_missing: bool = False,
     progress: Progress = SILENT,
 ) -> RunResult:
     """Crawl or import, train, rerank, export and report, skipping whatever is already done.
 
-    Folders, and tables with a `path` or `url` column, are imported. Other inputs are crawled.
+    Folders, archives, and tables with a `path` or `url` column, are imported. Other inputs are crawled.
     What is None is as the workspace remembers it, or with `reset` as by default.
     """
     saved = {command: {} if reset else flags for command, flags in remembered_settings(workspace).items()}
@@ -72,7 +84,7 @@ def run(
     refuse_foreign_folder(target.folder)  # now, not after hours of work
     if crawling.search_only or crawling.role is not Role.TRAIN:
         raise InputError("--search-only and --negatives leave nothing to train on. Use them with `webcars crawl`.")
-    intake = _collect(workspace, inputs, crawling.filtered_as(cutting), progress)
+    intake = _collect(workspace, inputs, crawling.filtered_as(cutting), keep_missing, progress)
 
     trained = reranked = exported = reported = None
     with open_workspace(workspace) as opened:
@@ -85,13 +97,29 @@ def run(
                         trained = api.train(workspace, training, progress=progress)
                 if changes(opened, Stage.RERANK):
                     reranked = api.rerank(workspace, progress=progress)
+            issues = _aside(opened, Stage.ISSUES, progress, lambda: api.report_issues(workspace, progress=progress))
             if force or changes(opened, Stage.EXPORT):
                 exported = api.export_clean(workspace, force=force, progress=progress)
         if truth or changes(opened, Stage.MAP):
             reported = api.report_map(workspace, verdicts, device=training.device, progress=progress)
         if truth:
             remember(opened, RUN, {**own, "truth": verdicts})
-    return RunResult(intake, trained, reranked, exported, reported)
+        accuracy = has_tests(opened.db) and _aside(
+            opened,
+            Stage.ACCURACY,
+            progress,
+            lambda: api.report_accuracy(workspace, device=training.device, progress=progress),
+        )
+    return RunResult(intake, trained, reranked, exported, reported, accuracy or None, issues)
+
+
+def _aside(workspace: Workspace, stage: Stage, progress: Progress, report: Callable[[], R]) -> R | None:
+    """Return a report if it is stale. One that cannot be made does not stop the run."""
+    try:
+        return report() if changes(workspace, stage) else None
+    except (InputError, NotReadyError) as error:
+        progress.warn(f"`{stage}` was left out. {error}")
+        return None
 
 
 def _own_flags(crawling: CrawlSettings, truth: str | None) -> Flags:
@@ -101,10 +129,27 @@ def _own_flags(crawling: CrawlSettings, truth: str | None) -> Flags:
     return flags | as_flags(replace(crawling.web, min_size=None)) | ({"truth": truth} if truth else {})
 
 
-def _collect(workspace: Location, inputs: Names, crawling: CrawlSettings, progress: Progress) -> list[CollectResult]:
+def _collect(
+    workspace: Location, inputs: Names, crawling: CrawlSettings, keep_missing: bool, progress: Progress
+) -> list[CollectResult]:
     given = as_list(inputs)
-    local = [item for item in given if not isinstance(item, Category) and holds_images(Path(item))]
-    intake = [api.import_pictures(workspace, path, web=crawling.web, progress=progress) for path in local]
+    local = [
+        item
+        for item in given
+        if not isinstance(item, Category) and _is_local(workspace, Path(os.path.expanduser(item)))
+    ]
+    intake = [
+        api.import_pictures(workspace, path, web=crawling.web, keep_missing=keep_missing, progress=progress)
+        for path in local
+    ]
     if len(local) < len(given) or not given:
         intake.append(api.crawl(workspace, [item for item in given if item not in local], crawling, progress=progress))
     return intake
+
+
+def _is_local(workspace: Location, path: Path) -> bool:
+    """Return whether it is to be imported. A folder that has gone must not become a search for its name."""
+    if os.path.lexists(path) or not workspace_exists(workspace):
+        return holds_images(path)
+    with open_workspace(workspace, write=False) as opened:
+        return any(known == str(absolute(path)) for known, _ in list_imports(opened.db))

@@ -1,16 +1,20 @@
 """Where a workspace stands, and what to run next."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from ..choices import Role, Stage
+from ..privacy import public_address
+from ..reasons import Reason
 from ..settings import FIRST_QUESTIONS, Flags
 from ..state.damage import restorable
 from ..state.freshness import stale_stages, training_changes
 from ..state.remembered import remembered_settings
 from ..store import candidates, manifest, marks
+from ..store.edits.removals import list_removals
+from ..store.edits.renames import renames
 from ..store.references import Reference, list_references
 from ..store.workspace import Location, Workspace, open_workspace, workspace_exists, workspace_root
 
@@ -40,6 +44,8 @@ class Status:
     next: str | None
     questions_left: int = 0  # of the first twenty, once there are verdicts to ask about
     unseen_marks: bool = False  # the classifier was trained before the latest marks
+    removed: list[str] = field(default_factory=list)  # what `remove --undo` can bring back
+    renamed: dict[str, str] = field(default_factory=dict)  # from the names that sources give
 
 
 def status(workspace: Location) -> Status:
@@ -49,10 +55,11 @@ def status(workspace: Location) -> Status:
         return Status(root, [], {}, [], remembered_settings(root), {}, START)
     with open_workspace(root, write=False) as opened:
         db = opened.db
-        counted = manifest.outcomes(db)
+        counted = manifest.outcomes(db, with_removed=True)
         for category in candidates.list_categories(db):
             counted.setdefault((Role.TRAIN, category.name), Counter())
-        order = sorted(counted, key=lambda key: (list(Role).index(Role(key[0])), key[1]))
+        in_use = [key for key, counts in counted.items() if list(counts) != [Reason.REMOVED]]
+        order = sorted(in_use, key=lambda key: (list(Role).index(Role(key[0])), key[1]))
         stale = _stale_stages(opened)
         return Status(
             root,
@@ -63,6 +70,8 @@ def status(workspace: Location) -> Status:
             stale or {},
             *_next_step(opened, stale),
             unseen_marks=training_changes(opened) == ["marks"],
+            removed=sorted({public_address(removal.target) for removal in list_removals(db)}),
+            renamed=renames(db),
         )
 
 

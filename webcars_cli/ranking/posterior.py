@@ -56,7 +56,7 @@ class Posterior:
 
     @cached_property
     def _shares(self) -> np.ndarray:
-        return estimate_priors(self._log_odds, self.inputs.labelled, self.inputs.eligible)
+        return estimate_priors(self._log_odds, self.inputs.labelled, self.inputs.counted)
 
 
 def next_source(inputs: SignalInputs, last: Posterior | None, trainable: np.ndarray) -> SignalSource:

@@ -63,7 +63,12 @@ class SignalInputs:
     lengths: np.ndarray  # that those had
     zero_shot: ZeroShot | None
     eligible: np.ndarray  # not ruled out by what the user asked for
+    in_training: np.ndarray  # the others are scored, but say nothing of what is usual
     out_of_fold: OutOfFold | None = None
+
+    @property
+    def counted(self) -> np.ndarray:
+        return self.eligible & self.in_training
 
     @property
     def junk(self) -> Junk | None:
@@ -173,10 +178,10 @@ class SignalSource:
         """Return each image's leave-one-out prediction by a ridge regression of `junk` on the embeddings."""
         assert self._junk is not None
         whitened, lengths, count = self._inputs.whitened, self._inputs.lengths, len(self._junk)
-        counted = self._inputs.eligible + 1e-9
+        counted, size = self._inputs.counted + 1e-9, int(self._inputs.in_training.sum())
         targets = (counted * (self._junk - np.average(self._junk, weights=counted))).astype(np.float32)
         # Whitening has already divided by the shrunk covariance, so the regression is a plain mean.
-        direction = sum((targets * lengths)[rows] @ as_float32(whitened[rows]) for rows in blocks(count)) / count
+        direction = sum((targets * lengths)[rows] @ as_float32(whitened[rows]) for rows in blocks(count)) / size
         fitted = lengths * paired_dots(whitened, np.atleast_2d(direction), np.zeros(count, int))
         leverages = lengths**2 / count
         return 4 * (fitted - leverages * targets) / (1 - leverages)  # 4 is the logit's slope at one half
@@ -202,9 +207,9 @@ def initial_scores(inputs: SignalInputs) -> np.ndarray:
         misfit = _margin(zero_shot.junk, labelled.labels, zero_shot.own_name)
         misfit += 2 * _rival_name(zero_shot, zero_shot.own_name)
     else:
-        source = SignalSource(inputs, inputs.eligible)
+        source = SignalSource(inputs, inputs.counted)
         misfit = source.signals.distance_z + source.signals.name_shortfall / LOGITS_PER_SPREAD
-    limits = labelled.quantiles(misfit, inputs.eligible + 1e-9, CORE_SHARE)
+    limits = labelled.quantiles(misfit, inputs.counted + 1e-9, CORE_SHARE)
     return expit(limits[labelled.labels] + 1 - misfit) * inputs.eligible
 
 

@@ -27,9 +27,9 @@ class Whitening:
         return whitened, lengths
 
 
-def fit_whitening(features: Features) -> Whitening:
-    """Return the whitening of a sample of the features. It uses no labels."""
-    sample = features[:: len(features) // _SAMPLE + 1]
+def fit_whitening(features: Features, rows: np.ndarray) -> Whitening:
+    """Return the whitening of a sample of those rows. It uses no labels."""
+    sample = features[rows[:: len(rows) // _SAMPLE + 1]]
     mean = as_float32(sample.pooled).mean(axis=0)
     centred = sample.pooled - mean
     variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))

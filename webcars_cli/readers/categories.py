@@ -7,16 +7,19 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..records import WIKI_CATEGORY, Category
-from .tables import KEY_COLUMN, SEPARATORS, TableRow, category_name, load_rows, read_text
+from .name_lists import read_name_list
+from .rows import category_name
+from .tables import load_rows, several_sheets
+from .text import read_table_file, texts_of
 
 Names = str | Path | Iterable[str | Path | Category]
 
 MAX_CATEGORIES = 50_000
 
 _FILE_LIKE = re.compile(
-    r"\.(txt|text|csv|tsv|list|lst|xlsx?|ods|jsonl?|ndjson|parquet|md)$|^(\.{0,2}|~)[/\\]|^[a-z]:\\|/$", re.I
+    r"\.(txt|text|csv|tsv|list|lst|xls[xmb]?|ods|jsonl?|ndjson|parquet|md|zip|tar|tgz|gz)$|^(\.{0,2}|~)[/\\]|^[a-z]:\\|/$",
+    re.I,
 )
-_CELL_BREAK = re.compile(r"\t|[,;|](?! )")
 
 
 def as_list(names: Names) -> list[str | Path | Category]:
@@ -49,21 +52,11 @@ def _read_argument(argument: str | Path | Category) -> list[Category]:
     if isinstance(argument, str) and not _FILE_LIKE.search(argument) and not os.path.isfile(argument):
         return [Category(category_name(argument, "Argument"))]
     path = Path(argument)
-    rows = load_rows(path)
+    if (rows := load_rows(path)) is None:
+        if len(sheets := texts_of(read_table_file(path), path)) > 1:
+            raise several_sheets(path, sheets)
+        rows = read_name_list("".join(sheets.values()), path)
     return [
         Category(row.category, (query,) if (query := row.words("query")) else (), row.words("description"))
-        for row in (_plain_list(read_text(path), path) if rows is None else rows)
+        for row in rows
     ]
-
-
-def _plain_list(text: str, path: Path) -> list[TableRow]:
-    # A spreadsheet pads a lone column with separators, and quotes names that hold a comma.
-    lines = [(number, line.strip(SEPARATORS + " \u00a0")) for number, line in enumerate(text.splitlines(), 1)]
-    lines = [(number, line) for number, line in lines if line and not line.startswith("# ")]
-    if len(lines) > 1 and all(_CELL_BREAK.search(line) for _, line in lines):
-        raise InputError(f"{path} looks like a table, but no column is named '{KEY_COLUMN}'. Add a header.")
-    return [TableRow(path, number, {KEY_COLUMN: _unquoted(line)}) for number, line in lines]
-
-
-def _unquoted(line: str) -> str:
-    return line[1:-1].replace('""', '"') if re.fullmatch(r'"([^"]|"")+"', line) else line

@@ -10,8 +10,10 @@ from typing import NamedTuple, Protocol, TypeVar
 from ..choices import Purpose
 from ..errors import InputError
 from ..privacy import public_location, public_origin
-from .local import ORIGIN_COLUMNS, is_url, row_origin
-from .tables import TableRow, known_spelling, read_table
+from .columns import ORIGIN_COLUMNS
+from .local import OriginFinder, is_url
+from .rows import TableRow, known_spelling
+from .tables import read_table
 
 WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("good", "yes", "y", "true", "1", "1.0", "keep"), True),
@@ -49,6 +51,7 @@ StoredT = TypeVar("StoredT", bound=Stored)
 def read_judgements(path: Path) -> list[Judgement]:
     """Return the rows that have a verdict. Where an image has a definite one too, an unsure one is left out."""
     judgements: dict[tuple[object, ...], Judgement] = {}
+    row_origin = OriginFinder()
     for row in read_table(path, (*ORIGIN_COLUMNS, "origin", "sha256"), ("verdict",)):
         word, moved_to = row.cells.get("verdict", "").lower(), row.words("moved_to")
         if word not in WORDS:
@@ -86,8 +89,9 @@ def match_images(
         if found is None and not is_url(judgement.origin) and os.path.isfile(judgement.origin):
             found = held.get(hashlib.sha256(Path(judgement.origin).read_bytes()).hexdigest())
         if found is None and not judgement.sha256:
-            written = judgement.as_written.removeprefix("'")
-            found = held.get(PureWindowsPath(written).stem) or as_exported(category).get(written)
+            written, named = PureWindowsPath(judgement.as_written), as_exported(category)
+            found = held.get(written.stem) or named.get(judgement.as_written)
+            found = found or (None if is_url(judgement.origin) else named.get(written.stem))
         if found:
             matched.append((found, judgement))
     if not matched:
@@ -103,7 +107,13 @@ def _by_public_name(images: Iterable[StoredT]) -> dict[str, StoredT | None]:
     named: dict[str, StoredT | None] = {}
     for image in images:
         origins = (public_origin(image.origin, image.sha256, is_shared=shared) for shared in (False, True))
-        for name in (*origins, *([public_location(image.page_url)] if image.page_url else [])):
+        stem = PureWindowsPath(image.origin).stem  # which its exported file keeps, or if that is shared extends
+        for name in (
+            *origins,
+            stem,
+            f"{stem}-{image.sha256[:12]}",
+            *([public_location(image.page_url)] if image.page_url else []),
+        ):
             earlier = named.setdefault(name, image)
             if earlier and earlier.sha256 != image.sha256:
                 named[name] = None

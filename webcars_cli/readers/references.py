@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from ..imaging.decode import named_as_image
-from .archives import is_archive, members
+from .archives import archive_kind, kind_named, members
 from .local import file_stamp, images_among, walk_files
 
 
@@ -26,15 +26,16 @@ class Part:
         if self.loose is not None:
             return ((_printable(self.name + name), self.path / name) for name in self.loose[skip:])
         found = (member for member in members(self.path) if named_as_image(member.name))
-        return ((_printable(f"{self.name}/{member.name}"), member.read()) for member in islice(found, skip, None))
+        read = ((member.name, member.read()) for member in islice(found, skip, None))
+        return ((_printable(f"{self.name}/{name}"), data if isinstance(data, bytes) else b"") for name, data in read)
 
 
 def reference_parts(reference: Path, *, skip: Path) -> Iterator[Part]:
-    if is_archive(reference.name) and reference.is_file():
+    if archive_kind(reference):
         yield _archive(reference, reference.parent)
     for directory, names in walk_files(reference, skip=skip):
         folder = Path(directory)
-        archives = [name for name in names if is_archive(name)]
+        archives = [name for name in names if kind_named(name)]
         yield from (_archive(folder / name, reference) for name in archives)
         if loose := images_among(directory, [name for name in names if name not in archives]):
             stamps = [file_stamp(path) or "0:" for path in loose]

@@ -1,153 +1,115 @@
-"""Reading lists and tables as people save them."""
+"""Reading tables as people save them."""
 
 import csv
 import io
 import json
 import re
-import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from bs4 import UnicodeDammit
-
 from ..errors import InputError
+from .archives import PARQUET, archive_kind
+from .arrow import parquet_records
+from .columns import KEY_COLUMN, column_name, count_known, split_named
+from .rows import TableRow, record_row, with_aliases
+from .text import read_table_file, texts_of
 
-MAX_TABLE_BYTES = 2**30
-MAX_NAME_LENGTH = 250
 SEPARATORS = ",;\t|"
-KEY_COLUMN = "category"
 _JSON_START = re.compile(r"[^\s,\[\]\ufeff]")
 _HEADER_WITHIN = 50  # lines
-
-
-@dataclass(frozen=True, slots=True)
-class TableRow:
-    file: Path
-    line: int
-    cells: dict[str, str]
-
-    @property
-    def place(self) -> str:
-        return f"{self.file}, line {self.line}"
-
-    def get(self, column: str) -> str | None:
-        return self.cells.get(column) or None
-
-    def words(self, column: str) -> str | None:
-        return " ".join(self.cells.get(column, "").split()) or None
-
-    @property
-    def category(self) -> str:
-        return category_name(self.cells.get(KEY_COLUMN, ""), self.place)
-
-
-def category_name(text: str, place: str) -> str:
-    """Return the name as written, less the differences that nobody can see."""
-    name = " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "").split())
-    if not name:
-        raise InputError(f"{place}: the category is empty.")
-    if len(name) > MAX_NAME_LENGTH:
-        raise InputError(f"{place}: a category name may have at most {MAX_NAME_LENGTH} characters.")
-    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
-        raise InputError(f"{place}: the category name {name!a} holds characters that are not text.")
-    return name
-
-
-def known_spelling(name: str, known: Collection[str]) -> str:
-    """Return the known category that `name` means, where the two differ at most in letter case."""
-    if name in known:
-        return name
-    if name.startswith("'") and name[1:] in known:  # as an export guards a name from spreadsheets
-        return name[1:]
-    alike = [other for other in known if other.casefold() == name.casefold()]
-    return alike[0] if len(alike) == 1 else name
-
-
-def read_text(path: Path) -> str:
-    _require_file(path)
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise InputError(f"{path} is not a text file. Save it as CSV or plain text, in UTF-8.")
-    return re.sub(r"^```.*$", "", text, flags=re.MULTILINE)  # the fence of a list pasted from a chat or a README
-
-
-def parse_table(text: str, path: Path) -> list[TableRow] | None:
-    """Return the rows under the first line that names a `category` column; None if no line does."""
-    stream = io.StringIO(text, newline=None)
-    for line_number, line in zip(range(1, _HEADER_WITHIN + 1), stream, strict=False):
-        if KEY_COLUMN not in line.lower():
-            continue
-        for separator in SEPARATORS:
-            try:
-                (header,) = csv.reader([line], delimiter=separator, skipinitialspace=True)
-                columns = list(map(_column_name, header))
-                if KEY_COLUMN in columns:
-                    return list(_rows(stream, separator, columns, path, line_number))
-            except csv.Error as error:
-                raise InputError(f"{path} cannot be read as a table: {error}. Check its quotes.") from error
-    return None
+_RULE = re.compile(r":?-{3,}:?")  # under a Markdown table's header
+_GUARDED = re.compile(r"'[=+\-@]")  # as our own CSV files keep text from being run as a formula
 
 
 def load_rows(path: Path) -> list[TableRow] | None:
-    """Return the rows of a CSV, JSON Lines or parquet table; None for text that is no table."""
-    if path.suffix.lower() == ".parquet":
-        return _from_records(enumerate(parquet_records(path), 1), path)
-    text = read_text(path)
-    if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\[\s*)?\{\s*"', text):
-        return _from_records(_json_records(text, path), path)
-    return parse_table(text, path)
+    """Return the rows of a CSV, JSON Lines, workbook or parquet table; None for text that is no table."""
+    if archive_kind(path) == PARQUET:
+        return from_records(enumerate(parquet_records(path), 1), path)
+    return parse_rows(texts_of(read_table_file(path), path), path)
 
 
-def parquet_records(path: Path) -> Iterator[dict[str, Any]]:
-    """Yield a parquet file's rows, with only the columns of text, numbers and truth values."""
-    from pyarrow import ArrowException, parquet, types
+def parse_rows(sheets: Mapping[str, str], path: Path) -> list[TableRow] | None:
+    """Return the rows of the one sheet that has a header, or of several that are named as splits."""
+    tables = {name: rows for name, text in sheets.items() if (rows := _parse(text, path)) is not None}
+    if len(tables) < 2:
+        return next(iter(tables.values()), None)
+    if not all(map(split_named, tables)):
+        raise several_sheets(path, tables)
+    for name, rows in tables.items():
+        for row in rows:
+            row.cells["split"] = row.get("split") or split_named(name) or ""
+    return [row for rows in tables.values() for row in rows]
 
-    _require_file(path)
-    try:
-        with parquet.ParquetFile(path) as file:
-            columns = [c.name for c in file.schema_arrow if not (types.is_nested(c.type) or types.is_binary(c.type))]
-            for batch in file.iter_batches(4096, columns=columns):
-                yield from batch.to_pylist()
-    except ArrowException as error:
-        raise InputError(f"{path} cannot be read as parquet: {error}") from error
 
-
-def cells_of(record: Mapping[str, object]) -> dict[str, str]:
-    """Return a record's values as a CSV file would hold them."""
-    return {
-        _column_name(column): "" if value is None else str(value).encode(errors="replace").decode().strip()
-        for column, value in record.items()
-    }
+def several_sheets(path: Path, names: Iterable[str]) -> InputError:
+    return InputError(f"{path} has several sheets that could be meant: {', '.join(names)}. Save one on its own.")
 
 
 def read_table(path: Path, *needs: tuple[str, ...]) -> list[TableRow]:
-    """Read a table that has `category` and, for each of `needs`, one of those columns."""
-    rows = load_rows(path)
-    wanted = ", ".join(" or ".join(choices) for choices in ((KEY_COLUMN,), *needs))
+    return require_columns(load_rows(path), path, *needs)
+
+
+def require_columns(rows: list[TableRow] | None, path: Path, *needs: tuple[str, ...]) -> list[TableRow]:
+    """Return the rows if they have `category` and, for each of `needs`, one of those columns."""
+    needs = (KEY_COLUMN,), *needs
     if rows == []:
-        raise InputError(f"{path} has a header and no rows.")
+        raise InputError(f"{path} has no rows.")
     if rows is None or not all(rows[0].cells.keys() & choices for choices in needs):
-        raise InputError(f"{path} needs a header row with these columns: {wanted}.")
+        raise InputError(f"{path} needs a header row with these columns: {', '.join(map(' or '.join, needs))}.")
     return rows
 
 
-def _require_file(path: Path) -> None:
-    if not path.exists() or path.is_dir():
-        raise InputError(f"There is no file {path}.")
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_TABLE_BYTES // 2**20:,} MB. Split it.")
+def from_records(records: Iterable[tuple[int, Mapping[str, object]]], path: Path) -> list[TableRow]:
+    made = (record_row(path, line, record) for line, record in records)
+    rows = list(with_aliases(row for row in made if any(row.cells.values())))
+    if rows and KEY_COLUMN not in rows[0].cells:
+        raise InputError(f"{path} needs a column named '{KEY_COLUMN}' or 'label'; it has: {', '.join(rows[0].cells)}.")
+    return rows
 
 
-@lru_cache(maxsize=1024)
-def _column_name(cell: str) -> str:
-    return "_".join(cell.lstrip("\ufeff#").lower().split())
+def _parse(text: str, path: Path) -> list[TableRow] | None:
+    if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(
+        r'\s*(\[\s*)?\{\s*"|\s*\[\s*".*"\s*\]\s*$', text, re.S
+    ):
+        return from_records(_json_records(text, path), path)
+    stream = io.StringIO(text, newline=None)
+    try:
+        if (found := _find_header(list(islice(stream, _HEADER_WITHIN)))) is None:
+            return None
+        line, separator, header = found
+        stream.seek(0)
+        rows = _rows(islice(stream, line, None), separator, list(map(column_name, header)), path, line)
+        return list(with_aliases(rows))
+    except csv.Error as error:
+        raise InputError(f"{path} cannot be read as a table: {error}. Check its quotes.") from error
+
+
+def _find_header(lines: list[str]) -> tuple[int, str, list[str]] | None:
+    """Return the number, separator and cells of the line that names most columns, the category's among them."""
+    found = []
+    for separator in SEPARATORS:
+        widest = 0
+        for number, line in enumerate(lines, 1):
+            cells = (
+                next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                if separator in line
+                else [line]
+            )
+            known, width = count_known(cells), sum(bool(cell.strip()) for cell in cells)
+            # One familiar word below rows of its own width is more likely a name among names.
+            if len(cells) > 1 and (known > 1 or (known and width > widest)):
+                found.append((-known, number, -width, separator, cells))
+            widest = max(widest, width * (not line.startswith("#")))
+    if not found:
+        return None
+    _, number, _, separator, cells = min(found)
+    return number, separator, cells
 
 
 def _json_records(text: str, path: Path) -> Iterator[tuple[int, Any]]:
-    """Yield each object with its line, whether they follow one another or stand in a list."""
+    """Yield each object with its line, whether they follow one another or stand in a list. A string is a name."""
     decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
     while found := _JSON_START.search(text, end):
         line, start = line + text.count("\n", start, found.start()), found.start()
@@ -155,29 +117,22 @@ def _json_records(text: str, path: Path) -> Iterator[tuple[int, Any]]:
             record, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path}, line {line}: this is not valid JSON ({error}).") from error
-        if not isinstance(record, dict):
+        if not isinstance(record, dict | str):
             raise InputError(f"{path}, line {line}: each row must be a JSON object.")
-        yield line, record
+        yield line, {KEY_COLUMN: record} if isinstance(record, str) else record
 
 
-def _from_records(records: Iterable[tuple[int, Mapping[str, object]]], path: Path) -> list[TableRow]:
-    rows = [TableRow(path, line, cells) for line, record in records if any((cells := cells_of(record)).values())]
-    if rows and KEY_COLUMN not in rows[0].cells:
-        raise InputError(f"{path} needs a column named '{KEY_COLUMN}'; it has: {', '.join(rows[0].cells)}.")
-    return rows
-
-
-def _rows(stream: io.StringIO, separator: str, columns: list[str], path: Path, offset: int) -> Iterator[TableRow]:
+def _rows(lines: Iterable[str], separator: str, columns: list[str], path: Path, offset: int) -> Iterator[TableRow]:
     if repeated := [column for column in columns if column and columns.count(column) > 1]:
         raise InputError(f"{path}, line {offset}: two columns are named '{repeated[0]}'. Remove one.")
-    if len(columns) == 1:
-        separator = "\0"  # with one column, a comma is part of the name
-    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
+    reader, first = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), True
     for raw_cells in reader:
-        cells = [cell.strip() for cell in raw_cells] + [""] * (len(columns) - len(raw_cells))
+        cells = [cell[1:].strip() if _GUARDED.match(cell) else cell.strip() for cell in raw_cells]
+        cells += [""] * (len(columns) - len(cells))
         row = TableRow(path, offset + reader.line_num, dict(zip(columns, cells, strict=False)))
         if any(cells[len(columns) :]):
             raise InputError(f"{row.place}: more cells than the header has. Quote cells that hold '{separator}'.")
-        is_header_again = [cell.lower() for cell in cells] == columns
-        if any(cell.strip(SEPARATORS) for cell in cells) and not is_header_again:
+        is_rule, first = first and all(map(_RULE.fullmatch, filter(None, cells))), False
+        is_header_again = all(column_name(cell) == column for cell, column in zip(cells, columns, strict=False))
+        if any(cell.strip(SEPARATORS) for cell in cells) and not (is_rule or is_header_again):
             yield row

@@ -6,14 +6,15 @@ from functools import partial
 from statistics import fmean
 from typing import Any
 
-from ..choices import Role, Stage
+from ..choices import Purpose, Role, Stage
 from ..duplicates import dedupe_if_stale, neighbours_of
 from ..errors import NotReadyError
 from ..progress import SILENT, Progress
-from ..readers.tables import known_spelling
+from ..readers.rows import known_spelling
 from ..state import freshness
 from ..state.damage import repairing
-from ..store import candidates, copies, fingerprints
+from ..store import candidates, copies, fingerprints, gallery
+from ..store.marks import current_marks
 from ..store.runs import last_run, record_run, require_training
 from ..store.workspace import Location, Workspace, open_workspace
 from ..training import load_classifier
@@ -44,7 +45,7 @@ class AccuracyReport:
 
 
 def report_accuracy(workspace: Location, *, device: str = "auto", progress: Progress = SILENT) -> AccuracyReport:
-    """Top-1 accuracy on the images imported as `test`, less any that the model has seen a copy of."""
+    """Top-1 accuracy on the test split and the test set, less any image that the model has seen a copy of."""
     with open_workspace(workspace) as opened:
         require_training(opened.db)
         return repairing(opened, partial(_report, opened, device, progress))
@@ -60,8 +61,8 @@ def current_accuracy(workspace: Workspace, device: str, progress: Progress) -> d
 
 def _report(workspace: Workspace, device: str, progress: Progress) -> AccuracyReport:
     dedupe_if_stale(workspace, progress)
-    if not candidates.has_stored(workspace.db, Role.TEST):
-        raise NotReadyError("There is no test set. Add one with `webcars import PATH --as test`.")
+    if not candidates.has_tests(workspace.db):
+        raise NotReadyError("There is no test set. Import data with a test split, or PATH --as test.")
     classifier = load_classifier(workspace.root, device=device, progress=progress)
     tests, left_out = _leak_free_tests(workspace, set(classifier.categories))
     predicted = classifier.label_stored(workspace.root, [(sha256, path) for _, sha256, path in tests])
@@ -84,12 +85,17 @@ def _report(workspace: Workspace, device: str, progress: Progress) -> AccuracyRe
 
 
 def _leak_free_tests(workspace: Workspace, known: set[str]) -> tuple[list[tuple[str, str, str]], dict[str, int]]:
-    neighbours, learnt = neighbours_of(fingerprints.pairs(workspace.db)), copies.trained_nodes(workspace.db)
-    hashed = copies.best_first(workspace.db, Role.TEST)
+    db = workspace.db
+    neighbours, learnt = neighbours_of(fingerprints.pairs(db)), copies.trained_nodes(db)
+    hashed = [*copies.best_first(db, Role.TEST), *(one for one in copies.best_first(db, Role.TRAIN) if one.held_in)]
     seen = {test.sha256 for test in hashed if learnt & {test.node, *neighbours.get(test.node, ())}}
-    tests, left_out = [], Counter[str]()
-    for name, sha256, path in candidates.stored_images(workspace.db, Role.TEST):
-        if (category := known_spelling(name, known)) not in known:
+    tests, left_out, marks = [], Counter[str](), current_marks(db, Purpose.REVIEW)
+    for name, sha256, path in candidates.stored_tests(db):
+        # The user's corrections count. The model's own do not: it would be marking its own answers.
+        mark = marks.get((name, gallery.copy_group(db, sha256))) if marks else None
+        if mark and mark.good is False and not mark.moved_to:
+            left_out["that you dropped"] += 1
+        elif (category := known_spelling((mark and mark.moved_to) or name, known)) not in known:
             left_out["in a category that the model does not know"] += 1
         elif sha256 in seen:
             left_out["with a copy in training (train again to count them)"] += 1

@@ -64,4 +64,5 @@ def describe_cut(cut: RerankSettings) -> str:
     rules += [f"a place among its category's best {cut.top:,}"] if cut.top else []
     rules += [f"one of the licences {', '.join(cut.licenses)}"] if cut.licenses else []
     rules += [f"a shorter side of {cut.min_size:,} px"] if cut.min_size else []
+    rules += [f"to be none of {', '.join(cut.drop)}"] if cut.drop else []
     return f"To be kept, a picture needs {'; '.join(rules)}.{' Misfiled pictures are moved.' * cut.move_misfiled}"

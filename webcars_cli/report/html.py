@@ -8,7 +8,6 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from ..choices import Role
 from ..curate import last_cut, on_current_verdicts
 from ..errors import InputError, ModelError, NotReadyError
 from ..imaging.thumbnails import thumbnail
@@ -23,6 +22,7 @@ from ..writers.output_folder import Changes, output_folder, replacing
 from .accuracy import current_accuracy
 from .categories import describe_categories, describe_cut
 from .heat_maps import heat_maps
+from .issue_pages import describe_issues
 from .layout import funnel
 from .quality import describe_quality
 
@@ -64,7 +64,7 @@ def _write(workspace: Workspace, folder: Path, truth: Location | None, device: s
         rankings = [[tile.card for tile in category.tiles] for category in categories]
         note, heat = heat_maps(workspace, rankings, staging, device, progress)
         copies, confusions = _copies(db), gallery.confusions(db, _EXAMPLES)
-        outcomes, cut_note = manifest.training_outcomes(db), describe_cut(last_cut(db))
+        outcomes, cut_note, issues = manifest.training_outcomes(db), describe_cut(last_cut(db)), describe_issues(db)
         accuracy, accuracy_note = _test_results(workspace, device, progress)
         misses = [tuple(row.values()) for row in accuracy["confusions"][: 2 * _EXAMPLES]] if accuracy else []
         page = render(
@@ -87,6 +87,7 @@ def _write(workspace: Workspace, folder: Path, truth: Location | None, device: s
             heat_maps=heat,
             copies=copies,
             confusions=confusions,
+            issues=issues,
         )
         (staging / "index.html").write_text(page, "utf-8")
         (staging / "style.css").write_bytes(stylesheet())
@@ -95,10 +96,13 @@ def _write(workspace: Workspace, folder: Path, truth: Location | None, device: s
         for category in categories:
             page = render(__package__, "category.html", category=category, cut_note=cut_note)
             (staging / category.file).write_text(page, "utf-8")
+        for issue in issues:
+            (staging / issue.file).write_text(render(__package__, "issue.html", issue=issue, issues=issues), "utf-8")
         large = {tile.card.sha256 for category in categories for tile in category.strip}
         large |= {copy[side] for copy in copies for side in ("sha256", "original") if copy[side]}
         large |= {sha256 for *_, hashes in (*confusions, *misses) for sha256 in hashes}
         shown = large | {tile.card.sha256 for category in categories for tile in category.tiles}
+        shown |= {sha256 for issue in issues for sha256 in issue.hashes}
         sides = {sha256: _LARGE if sha256 in large or len(shown) <= _MOST_LARGE else _SMALL for sha256 in sorted(shown)}
         _write_thumbnails(workspace, sides, staging / "pictures", progress)
     return HtmlReport(folder / "index.html", len(shown))
@@ -106,7 +110,7 @@ def _write(workspace: Workspace, folder: Path, truth: Location | None, device: s
 
 def _test_results(workspace: Workspace, device: str, progress: Progress) -> tuple[dict[str, Any] | None, str]:
     """Return the accuracy report, or else a note if there is a test set that cannot be measured."""
-    if not candidates.has_stored(workspace.db, Role.TEST):
+    if not candidates.has_tests(workspace.db):
         return None, ""
     try:
         return current_accuracy(workspace, device, progress), ""

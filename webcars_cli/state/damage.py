@@ -9,6 +9,7 @@ from ..errors import DamagedError
 from ..parallel import map_ahead
 from ..reasons import Reason
 from ..store.files import bytes_with_hash, file_size, write_stored
+from ..store.marks import pass_to_copies
 from ..store.workspace import Workspace
 
 R = TypeVar("R")
@@ -49,14 +50,18 @@ def repair(workspace: Workspace, *, thorough: bool = False) -> int:
             lost.append(sha256)
     with db.atomic():
         db.conn.executemany("update images set bytes = ?1 where sha256 = ?2 and bytes is not ?1", sizes)
-        for sha256 in lost:
-            _set_aside(workspace, sha256)
+        db.conn.executemany(
+            "update candidates set lost = sha256, sha256 = null, failure = ?, retryable = 1 where sha256 = ?",
+            [(Reason.DAMAGED, sha256) for sha256 in lost],
+        )
+        pass_to_copies(db)
     return len(lost)
 
 
 def restorable(workspace: Workspace) -> list[str]:
     """Return the images that were set aside and whose files are whole again, as after a backup is put in place."""
-    query = "select sha256, path from images where sha256 in (select lost from candidates where lost not null)"
+    query = """select sha256, path from images
+        where sha256 in (select lost from candidates where lost not null and not removed)"""
     lost = workspace.db.execute(query)
     return [sha256 for sha256, path in lost if bytes_with_hash(f"{workspace.root}/{path}", sha256)]
 
@@ -65,13 +70,14 @@ def restore(workspace: Workspace) -> None:
     if whole := restorable(workspace):
         workspace.db.execute(
             """update candidates set sha256 = lost, lost = null, failure = null, failure_detail = null, retryable = 0
-            where lost in (select value from json_each(?))""",
+            where lost in (select value from json_each(?)) and not removed""",
             [json.dumps(whole)],
         )
 
 
 def count_lost(workspace: Workspace) -> int:
-    return workspace.db.execute("select count(*) from candidates where lost not null and role = 'train'").fetchone()[0]
+    query = "select count(*) from candidates where lost not null and role = 'train' and not removed"
+    return workspace.db.execute(query).fetchone()[0]
 
 
 def _copy_again(workspace: Workspace, sha256: str, path: str) -> bytes | None:
@@ -85,17 +91,3 @@ def _copy_again(workspace: Workspace, sha256: str, path: str) -> bytes | None:
             write_stored(workspace.root, path, data)
             return data
     return None
-
-
-def _set_aside(workspace: Workspace, sha256: str) -> None:
-    db = workspace.db
-    query = "update candidates set lost = sha256, sha256 = null, failure = ?, retryable = 1 where sha256 = ?"
-    db.execute(query, [Reason.DAMAGED, sha256])
-    # A mark covers a copy group, so another member carries it on.
-    db.execute(
-        """update marks set sha256 = coalesce((
-            select min(sha256) from copies cross join candidates using (sha256)
-            where copy_group = (select copy_group from copies where sha256 = ?1) and category = marks.category
-        ), sha256) where sha256 = ?1""",
-        [sha256],
-    )

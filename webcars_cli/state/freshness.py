@@ -7,10 +7,10 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from ..choices import USUAL_FOLDER, Role, Stage
+from ..choices import ISSUES_FILE, USUAL_FOLDER, Role, Stage
 from ..model.weights import is_whole, revision_in_use
 from ..ranking import SCORING_VERSION
-from ..store import candidates
+from ..store import candidates, fingerprints, issues
 from ..store.references import list_references
 from ..store.runs import Run, last_run, revision
 from ..store.workspace import Workspace
@@ -20,21 +20,22 @@ from .remembered import load_flags
 
 # "copies" covers the exclusions too, so a reference or test set makes training stale once dedupe finds a match.
 READS = {
-    Stage.DEDUPE: ("pictures", "test set", "references", "unread references", "restored files"),
+    Stage.DEDUPE: ("pictures", "test set", "references", "unread references", "restored files", "unmeasured flaws"),
     Stage.TRAIN: (
         *("pictures", "negatives", "examples", "descriptions", "copies", "marks"),
         *("settings", "weights", "scoring code"),
     ),
-    Stage.RERANK: ("model", "pictures", "copies", "marks", "licences", "settings"),
+    Stage.RERANK: ("model", "pictures", "copies", "marks", "licences", "flaws to drop", "settings"),
     Stage.EXPORT: ("verdicts", "credits", "audit", "references", "test set", "training", "settings"),
     Stage.MAP: ("verdicts", "audit"),
-    Stage.ACCURACY: ("model", "test set"),
+    Stage.ACCURACY: ("model", "test set", "test split"),
+    Stage.ISSUES: ("verdicts", "flaws", "failures", "test set"),
 }
 # The stage that makes each of these inputs. Until it has run again, they are about to change.
 _MADE_BY = {"copies": Stage.DEDUPE, "model": Stage.TRAIN, "verdicts": Stage.RERANK}
 _COUNTERS = {
     **{"pictures": Role.TRAIN, "test set": Role.TEST, "negatives": Role.NEGATIVE, "descriptions": "categories"},
-    **{subject: subject for subject in ("references", "copies", "marks", "audit", "credits")},
+    **{subject: subject for subject in ("references", "copies", "marks", "audit", "credits", "flaws")},
 }
 
 
@@ -53,6 +54,12 @@ def inputs(workspace: Workspace, stage: Stage) -> dict[str, object]:
         "scoring code": lambda: SCORING_VERSION,
         "weights": lambda: _weights(last_run(db, Stage.TRAIN)),
         "licences": lambda: revision(db, "credits") if "licenses" in load_flags(workspace, Stage.RERANK) else None,
+        "flaws to drop": lambda: revision(db, "flaws") if "drop" in load_flags(workspace, Stage.RERANK) else None,
+        "unmeasured flaws": lambda: fingerprints.any_unmeasured(db) or None,
+        "test split": lambda: (
+            [revision(db, Role.TRAIN), revision(db, "marks")] if candidates.has_test_split(db) else None
+        ),
+        "failures": lambda: issues.failures_token(db),
         "model": lambda: latest(Stage.TRAIN).id,
         "verdicts": lambda: latest(Stage.RERANK).inputs,
         "training": lambda: training_changes(workspace),
@@ -85,7 +92,7 @@ def stale_stages(workspace: Workspace) -> dict[Stage, list[str]]:
     """Return in order each stage that is stale or waits on one that is, with the inputs that make it so."""
     stale: dict[Stage, list[str]] = {}
     for stage in Stage:
-        if stage is not Stage.ACCURACY or candidates.has_stored(workspace.db, Role.TEST):
+        if _is_expected(workspace, stage):
             # Most runs of dedupe change no copies, so training is not taken to wait on it.
             awaited = [name for name in READS[stage] if _MADE_BY.get(name) in stale and stage is not Stage.TRAIN]
             causes = changes(workspace, stage) or awaited
@@ -101,6 +108,11 @@ def unread_references(workspace: Workspace) -> list[Path]:
     return [path for path, done in complete.items() if not done]
 
 
+def _is_expected(workspace: Workspace, stage: Stage) -> bool:
+    """Return whether the work is unfinished without this stage."""
+    return candidates.has_tests(workspace.db) if stage is Stage.ACCURACY else stage is not Stage.ISSUES
+
+
 def _weights(trained: Run | None) -> str | None:
     """Return the revision that the last training's backbone has now, or had then if it is not here."""
     return (revision_in_use(trained.result["backbone"]) or trained.result["revision"]) if trained else None
@@ -112,4 +124,6 @@ def _output_is_there(workspace: Workspace, stage: Stage, run: Run) -> bool:
     if stage is Stage.EXPORT:  # another workspace may have exported there since
         folder = workspace.root / load_flags(workspace, stage).get("out", USUAL_FOLDER)
         return output_token(folder) == run.settings["token"]
+    if stage is Stage.ISSUES:
+        return (workspace.root / ISSUES_FILE).is_file()
     return True

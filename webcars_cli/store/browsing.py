@@ -7,33 +7,40 @@ from random import Random
 from sqlite_utils import Database
 
 from .gallery import IS_SHOWN, cards
+from .issues import COPY_ISSUES, ISSUES
 
 BANDS = 5  # of the score
 STATES = {"all": "true", "kept": "reason is null", "dropped": "reason not null", "marked": "decided_by = 'user'"}
 ORDERS = {"doubtful": "abs(score - :threshold)", "best": "-score", "worst": "score"}
 FACETS = {
     "category": "category",
-    "reason": "reason",
+    "split": "split",
     "kind": "kind",
     "band": f"min(cast(score * {BANDS} as int), {BANDS - 1})",
 }
+_ANY_ISSUE = ""  # selects the copies too
 
 
 @dataclass(frozen=True)
 class Selection:
     state: str = "all"
     category: str | None = None
-    reason: str | None = None
+    issue: str | None = None
+    split: str | None = None
     kind: str | None = None
     band: int | None = None
     categories: list[str] | None = None  # those that carry some flag
 
     def where(self) -> tuple[str, dict[str, object]]:
         values = {name: getattr(self, name) for name in FACETS if getattr(self, name) is not None}
-        conditions = [IS_SHOWN, STATES[self.state], *(f"{FACETS[name]} = :{name}" for name in values)]
+        conditions = [STATES[self.state], *(f"{FACETS[name]} = :{name}" for name in values)]
+        if self.issue not in (*COPY_ISSUES, _ANY_ISSUE):
+            conditions.append(IS_SHOWN)
+        if self.issue not in (None, _ANY_ISSUE):
+            conditions.append(f"candidate_id in (select id from ({ISSUES}) where issue = :issue)")
         if self.categories is not None:
             conditions.append("category in (select value from json_each(:categories))")
-        return " and ".join(conditions), {**values, "categories": json.dumps(self.categories)}
+        return " and ".join(conditions), {**values, "issue": self.issue, "categories": json.dumps(self.categories)}
 
 
 def ids(db: Database, selection: Selection, order: str, threshold: float) -> list[int]:
@@ -54,6 +61,16 @@ def counts(db: Database, selection: Selection, facet: str) -> list[tuple[object,
         f"""select {FACETS[facet]} as value, count(*), count(*) - count(reason) from verdicts not indexed
         where {where} and value not null group by 1 order by 1""",
         values,
+    ).fetchall()
+
+
+def issue_counts(db: Database, selection: Selection) -> list[tuple[object, int, int]]:
+    """As `counts`, for the issues, of which a card may have several."""
+    where, values = replace(selection, issue=_ANY_ISSUE).where()
+    return db.execute(
+        f"""select issue, count(*), count(*) - count(reason) from ({ISSUES}) cross join verdicts on candidate_id = id
+        where {where} and ({IS_SHOWN} or issue in (select value from json_each(:copies))) group by 1 order by 1""",
+        {**values, "copies": json.dumps(COPY_ISSUES)},
     ).fetchall()
 
 

@@ -16,6 +16,11 @@ from .files import StoredImage
 
 _CREDITS = ("page_url", "license", "author")
 
+_ROWS_OF = "select 1 from candidates own where own.role = 'train' and own.category = {0}"
+# Whether the category that {0} names is in use.
+IS_LIVE = f"""(exists ({_ROWS_OF} and not own.removed) or not exists ({_ROWS_OF})
+    and {{0}} not in (select target from removals where (kind, role) = ('category', 'train')))"""
+
 
 class Origin(NamedTuple):
     category: str
@@ -40,22 +45,22 @@ def add_categories(db: Database, categories: Iterable[Category]) -> None:
 
 
 def list_categories(db: Database) -> list[Category]:
-    rows = db.execute("select name, description from categories order by name")
+    """Return the categories, less those that have been removed, or have had every row removed."""
+    rows = db.execute(f"select name, description from categories where {IS_LIVE.format('name')} order by name")
     return [Category(name, description=description) for name, description in rows]
 
 
 def is_category(db: Database, name: str) -> bool:
-    return bool(
-        db.execute("select 1 from categories where name = ?", [name.encode(errors="replace").decode()]).fetchone()
-    )
+    query = f"select 1 from categories where name = ? and {IS_LIVE.format('name')}"
+    return bool(db.execute(query, [name.encode(errors="replace").decode()]).fetchone())
 
 
 def add_candidates(db: Database, role: Role, candidates: Iterable[Candidate]) -> int:
     """Return how many were new. Call it in a transaction."""
     return db.conn.executemany(
         f"""insert into candidates (role, category, origin, source, query, search_rank, {", ".join(_CREDITS)},
-            shorter_side, failure)
-        values (?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), nullif(?, ''), ?, ?) on conflict do nothing""",
+            shorter_side, failure, split, filed_as)
+        values (?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), nullif(?, ''), ?, ?, ?, ?) on conflict do nothing""",
         ((role.value, *candidate) for candidate in candidates),
     ).rowcount
 
@@ -101,7 +106,7 @@ def unfetched(db: Database, role: Role, category: str) -> list[Waiting]:
     """Return the URLs whose files were damaged, then those still to fetch, then those worth another try."""
     rows = db.execute(
         """select id, origin, failure from candidates
-        where role = ? and category = ?
+        where role = ? and category = ? and not removed
             and sha256 is null and (failure is null or retryable or failure = ?) and instr(origin, '://')
         order by failure is not ?, failure not null, id""",
         [role, category, Reason.NOT_DOWNLOADED, Reason.DAMAGED],
@@ -112,7 +117,9 @@ def unfetched(db: Database, role: Role, category: str) -> list[Waiting]:
 def stamps(db: Database, role: Role) -> dict[tuple[str, str], str]:
     """Return the size and time that each stored file had when it was imported, by (category, origin)."""
     rows = db.execute(
-        "select category, origin, stamp from candidates where +role = ? and stamp not null and sha256 not null", [role]
+        """select category, origin, stamp from candidates
+        where +role = ? and stamp not null and coalesce(sha256, removed_image) not null""",
+        [role],
     )
     return {(category, origin): stamp for category, origin, stamp in rows}
 
@@ -128,7 +135,7 @@ def record_outcome(
         db.conn.execute(
             f"""update candidates
             set failure = ?, failure_detail = ?, retryable = ?, shorter_side = coalesce(?, shorter_side)
-            where {this_candidate} and sha256 is null""",
+            where {this_candidate} and coalesce(sha256, removed_image) is null""",
             (outcome.reason, detail, outcome.retryable, outcome.shorter_side, *key),
         )
         return
@@ -139,7 +146,8 @@ def record_outcome(
     )
     db.conn.execute(
         f"""update candidates
-        set sha256 = ?, stamp = ?, lost = null, failure = null, failure_detail = null, retryable = 0
+        set sha256 = iif(removed, null, ?1), removed_image = iif(removed, ?1, null),
+            stamp = ?, lost = null, failure = null, failure_detail = null, retryable = 0
         where {this_candidate}""",
         (outcome.sha256, stamp, *key),
     )
@@ -170,3 +178,20 @@ def stored_images(db: Database, role: Role) -> list[tuple[str, str, str]]:
 def negative_files(db: Database) -> dict[str, str]:
     """Return the stored path of each of the user's negatives, by sha256."""
     return {sha256: path for _, sha256, path in stored_images(db, Role.NEGATIVE)}
+
+
+def stored_tests(db: Database) -> list[tuple[str, str, str]]:
+    """As `stored_images`, for the test set and the test split together."""
+    return db.execute(
+        """select distinct category, sha256, path from candidates join images using (sha256)
+        where role = 'test' or split = 'test' order by category, sha256"""
+    ).fetchall()
+
+
+def has_tests(db: Database) -> bool:
+    return has_stored(db, Role.TEST) or has_test_split(db)
+
+
+def has_test_split(db: Database) -> bool:
+    query = "select 1 from candidates where split in ('val', 'test') and split = 'test' and sha256 not null limit 1"
+    return bool(db.execute(query).fetchone())

@@ -16,13 +16,24 @@ IS_PLACEHOLDER = """(
     where same.sha256 = images.sha256 and instr(origin, '://')
 )"""
 
-CopyRow = tuple[str, str, str | None, str | None]  # sha256, its leader, why it is excluded, and what it copies there
+# Whether a candidate, joined to its row of `copies`, has a copy in a later split than its own.
+IS_LEAK = "(held_in not null and held_in is not split)"
+
+
+class CopyRow(NamedTuple):
+    sha256: str
+    leader: str
+    excluded: str | None = None
+    excluded_as: str | None = None  # what it copies in the reference or test set
+    held_in: str | None = None  # `val` or `test`, if it or a copy is there
+    held_as: str | None = None  # that image
 
 
 class Hashed(NamedTuple):
     sha256: str
     node: int  # shared by twins
     no_content: str | None  # `blank` or `placeholder`
+    held_in: str | None
 
 
 def in_groups(copy_groups: Collection[str] | None) -> tuple[str, list[str]]:
@@ -33,14 +44,16 @@ def in_groups(copy_groups: Collection[str] | None) -> tuple[str, list[str]]:
 
 
 def best_first(db: Database, role: Role) -> list[Hashed]:
-    """Return the role's fingerprinted images, the best first: the largest, and then the least compressed."""
+    """Return the role's fingerprinted images, the best first: the most held out, the largest, the least compressed."""
     rows = db.execute(
         f"""select sha256, coalesce(twin_of, id),
             case when not length(keys) then '{Reason.BLANK}'
-                when offers > 1 and {IS_PLACEHOLDER} then '{Reason.PLACEHOLDER}' end
-        from (select sha256, count(*) as offers from candidates where +role = ? group by sha256)
-        join images using (sha256) join fingerprints using (sha256)
-        order by content_pixels desc, file_bytes desc, sha256""",
+                when offers > 1 and {IS_PLACEHOLDER} then '{Reason.PLACEHOLDER}' end, held_in
+        from (
+            select sha256, count(*) as offers, min(nullif(split, 'train')) as held_in
+            from candidates where +role = ? group by sha256
+        ) join images using (sha256) join fingerprints using (sha256)
+        order by held_in nulls last, content_pixels desc, file_bytes desc, sha256""",
         [role],
     )
     return list(map(Hashed._make, rows))
@@ -60,12 +73,14 @@ def save_copies(db: Database, rows: Iterable[CopyRow]) -> None:
     before = {row[0]: row for row in db.execute("select * from copies")}
     changed = sorted(row for row in rows if before.pop(row[0], None) != row)
     with db.atomic():
-        db.conn.executemany("insert or replace into copies values (?, ?, ?, ?)", changed)
+        db.conn.executemany("insert or replace into copies values (?, ?, ?, ?, ?, ?)", changed)
         db.conn.executemany("delete from copies where sha256 = ?", ((sha256,) for sha256 in before))
         db.conn.executemany(  # a match is out of the manifest at once, whatever the last cut made of it
-            """update verdicts set reason = ?, duplicate_of = ?
-            where candidate_id in (select id from candidates where sha256 = ?)""",
-            ((excluded, match, sha256) for sha256, _, excluded, match in changed if match),
+            f"""update verdicts set reason = coalesce(excluded, '{Reason.IN_TEST_SET}'), duplicate_of = match from (
+                select id, excluded, iif(excluded not null, excluded_as, iif({IS_LEAK}, held_as, null)) as match
+                from copies cross join candidates using (sha256) where sha256 = ?
+            ) where candidate_id = id and match not null""",
+            ((row.sha256,) for row in changed if row.excluded_as or row.held_as),
         )
         if changed or before:
             bump_revision(db, "copies")
@@ -76,3 +91,9 @@ def count_outcomes(db: Database) -> list[tuple[str, int]]:
         "select coalesce(excluded, iif(sha256 = copy_group, 'original', ?)), count(*) from copies group by 1",
         [Reason.COPY],
     ).fetchall()
+
+
+def count_leaks(db: Database) -> int:
+    """Return how many rows have a copy in a later split."""
+    query = f"select count(*) from copies cross join candidates using (sha256) where role = 'train' and {IS_LEAK}"
+    return db.execute(query).fetchone()[0]

@@ -7,21 +7,29 @@ from sqlite_utils import Database
 
 
 def unhashed(db: Database) -> list[tuple[str, str]]:
-    """Return (sha256, stored path) of each image that needs a fingerprint, in the order of their hashes."""
+    """Return (sha256, stored path) of each image that is yet to be hashed and measured, in hash order."""
     return db.execute(
-        """select sha256, path from images where sha256 not in (select sha256 from fingerprints)
+        """select sha256, path from images where sha256 not in (select sha256 from fingerprints where measured)
             and exists (select 1 from candidates c where c.sha256 = images.sha256 and role in ('train', 'test'))
         order by sha256"""
     ).fetchall()
 
 
 def save(db: Database, sha256: str, content_pixels: int, file_bytes: int, keys: bytes, frames: bytes) -> None:
-    """Store an image's fingerprint. Call it in a transaction."""
-    added = db.conn.execute(
-        "insert into fingerprints (sha256, content_pixels, file_bytes, keys) values (?, ?, ?, ?)",
+    """Store an image's fingerprint, unless it has one, and note that it is measured. Call it in a transaction."""
+    (number,) = db.conn.execute(
+        """insert into fingerprints (sha256, content_pixels, file_bytes, keys, measured) values (?, ?, ?, ?, 1)
+        on conflict do update set measured = 1 returning id""",
         (sha256, content_pixels, file_bytes, keys),
-    )
-    db.conn.execute("insert into frames values (?, ?)", (added.lastrowid, frames))
+    ).fetchone()
+    db.conn.execute("insert into frames values (?, ?) on conflict do nothing", (number, frames))
+
+
+def any_unmeasured(db: Database) -> bool:
+    """Return whether some image in use was hashed by a version that measured no flaws."""
+    query = """select 1 from fingerprints indexed by unmeasured cross join candidates using (sha256)
+        where not measured and role in ('train', 'test') limit 1"""
+    return bool(db.execute(query).fetchone())
 
 
 def first_unmatched(db: Database) -> int | None:

@@ -12,9 +12,11 @@ from .copies import in_groups
 
 # Copies share their original's verdict, and what is in a reference or the test set is out whatever it shows.
 IS_SHOWN = "duplicate_of is null"
+MAY_TEACH = f"{IS_SHOWN} and coalesce(verdicts.split, 'train') = 'train'"
 _CARDS = """select candidate_id, v.category, c.category, sha256,
     coalesce((select copy_group from copies where copies.sha256 = c.sha256), sha256),
-    score, belongs, decided_by, reason, suggested_category, phrase, feature_row, rank, coalesce(page_url, origin)
+    score, belongs, decided_by, reason, suggested_category, phrase, feature_row, rank, coalesce(page_url, origin),
+    v.split, (select group_concat(flaw, ', ') from flaws where flaws.sha256 = c.sha256), duplicate_of not null
     from verdicts v cross join candidates c on id = candidate_id"""
 # A fixed shuffle of the ids: images arrive by category and search rank, and an audit must follow neither.
 _MIXED = "((candidate_id * 1103515245 + 12345) % 2147483647)"
@@ -36,6 +38,9 @@ class GalleryCard(NamedTuple):
     feature_row: int
     rank: int
     link: str
+    split: str | None
+    flaws: str | None
+    is_copy: bool
 
     @property
     def kept(self) -> bool:
@@ -88,10 +93,10 @@ def shuffled(db: Database, count: int) -> list[int]:
 
 def open_to_question(db: Database, feature_rows: list[int] | None, category: str | None) -> list[tuple[int, int]]:
     """Return (feature row, id) of the cards among some rows, or in a category, whose fate an answer would decide."""
-    among = "v.category = ?1" if feature_rows is None else "feature_row in (select value from json_each(?1))"
+    among = "verdicts.category = ?1" if feature_rows is None else "feature_row in (select value from json_each(?1))"
     return db.execute(
-        f"""select feature_row, id from verdicts v cross join candidates c on id = candidate_id
-        where {among} and {IS_SHOWN} and v.category = c.category
+        f"""select feature_row, id from verdicts cross join candidates c on id = candidate_id
+        where {among} and {MAY_TEACH} and verdicts.category = c.category
             and coalesce(reason, '') not in (select value from json_each(?2))""",
         [category if feature_rows is None else json.dumps(feature_rows), json.dumps([*FILTERS, *NO_CONTENT])],
     ).fetchall()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sqlite_utils import Database
 
 from ..choices import Role
+from ..reasons import Reason
 from .scores import CopyGroup
 
 
@@ -26,7 +27,7 @@ class Ranked(NamedTuple):
     is_copy: bool
 
 
-def outcomes(db: Database) -> dict[tuple[str, str], Counter[str]]:
+def outcomes(db: Database, *, with_removed: bool = False) -> dict[tuple[str, str], Counter[str]]:
     """Return how many rows are `kept` and how many have each reason, by (role, category)."""
     counted: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     # In two halves, because an index answers the first, which is most rows once there are verdicts.
@@ -36,7 +37,8 @@ def outcomes(db: Database) -> dict[tuple[str, str], Counter[str]]:
         select role, category, reason, count(*)
         from uncut where +id not in (select candidate_id from verdicts) group by +role, 2, 3"""
     ):
-        counted[role, category][outcome] += count
+        if with_removed or outcome != Reason.REMOVED:
+            counted[role, category][outcome] += count
     return counted
 
 
@@ -47,7 +49,8 @@ def training_outcomes(db: Database) -> Counter[str]:
 
 def reasons_not_stored(db: Database) -> set[str]:
     rows = db.execute(
-        "select distinct coalesce(failure, 'pending') from candidates where role = 'train' and sha256 is null"
+        """select distinct coalesce(failure, 'pending') from candidates
+        where role = 'train' and sha256 is null and not removed"""
     )
     return {reason for (reason,) in rows}
 
@@ -66,7 +69,7 @@ def ranked(db: Database) -> Iterator[Ranked]:
 def kept_copy_groups(db: Database, each_at_most: int) -> list[CopyGroup]:
     """Return each category's first kept copy groups by hash, which are a random sample."""
     rows = db.execute(
-        """select category, copy_group, path, null from (
+        """select category, copy_group, path, null, null from (
             select v.category, sha256 as own, row_number() over (partition by v.category order by sha256) as place
             from verdicts v join candidates on id = candidate_id where reason is null
         ) cross join copies on copies.sha256 = own cross join images on images.sha256 = copy_group
@@ -79,8 +82,8 @@ def kept_copy_groups(db: Database, each_at_most: int) -> list[CopyGroup]:
 def kept_rows(db: Database) -> Iterator[dict[str, Any]]:
     """Yield `clean_manifest`, with whether each file can be exported as it is, its size, and its node."""
     return db.query(
-        """select clean_manifest.*, plain, min(width, height) as shorter_side, coalesce(twin_of, id) as node
-        from clean_manifest join images using (sha256) join fingerprints using (sha256) order by category, rank"""
+        """select clean_manifest.*, plain, min(i.width, i.height) as shorter_side, coalesce(twin_of, id) as node
+        from clean_manifest join images i using (sha256) join fingerprints using (sha256) order by category, rank"""
     )
 
 

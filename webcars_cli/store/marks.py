@@ -8,7 +8,7 @@ from sqlite_utils import Database
 from ..choices import Purpose
 from ..records import Mark
 from .copies import in_groups
-from .gallery import IS_SHOWN, GalleryCard, card_of_group, copy_group
+from .gallery import MAY_TEACH, GalleryCard, card_of_group, copy_group
 from .runs import bump_revision, revision
 
 WORDS = {True: "good", False: "bad", None: "unsure"}
@@ -62,6 +62,23 @@ def add_marks(db: Database, marks: Iterable[NewMark]) -> int:
     return action
 
 
+def pass_to_copies(db: Database) -> None:
+    """Hand each mark whose image has left its category to a copy that is still there, since a mark covers both."""
+    db.execute(
+        """with leaving as (
+            select id, category, copy_group as leader from marks m cross join copies using (sha256)
+            where not exists (select 1 from candidates c where c.sha256 = m.sha256 and +c.category = m.category)
+        ), heirs as (
+            select id, (
+                select min(sha256) from candidates c where +c.category = leaving.category and c.sha256 in (
+                    select leader union select sha256 from copies where copy_group = leader and copy_group != sha256
+                )
+            ) as heir from leaving
+        )
+        update marks set sha256 = heir from heirs where marks.id = heirs.id and heir not null"""
+    )
+
+
 def reviewed_since_audit(db: Database) -> dict[tuple[str, str], bool]:
     """Return whether each (category, copy group) was kept until its first review since the audit began."""
     rows = db.execute(
@@ -97,7 +114,7 @@ def current_marks(
 
 
 def answers(db: Database) -> list[tuple[int, bool, float]]:
-    """Return (feature row, good, weight) for each definite review mark, unless on an excluded image."""
+    """Return (feature row, good, weight) for each definite review mark, unless its image is excluded or held out."""
     return [(row, word == "good", weight) for row, (word, weight) in _by_row(db).items() if word != "unsure" and weight]
 
 
@@ -108,7 +125,7 @@ def marked_rows(db: Database) -> set[int]:
 
 def _by_row(db: Database) -> dict[int, tuple[str, float]]:
     rows = db.execute(
-        """select feature_row, verdict, weight * (excluded is null)
+        """select feature_row, verdict, weight * (coalesce(excluded, held_in) is null)
         from marks cross join scores using (category, sha256) cross join copies using (sha256)
         where purpose = 'review' and feature_row not null order by id"""
     )
@@ -129,10 +146,10 @@ def count_answers(db: Database, words: Collection[str] = ("good", "bad")) -> int
 
 def questions_left(db: Database, wanted: int) -> int:
     """Return how many of the first `wanted` questions have no answer yet. A small crawl has fewer."""
-    query = f"select count(*) from (select 1 from verdicts where {IS_SHOWN} and decided_by = 'model' limit ?)"
-    unsure = db.execute(f"select count(*) from ({_LATEST}) where (purpose, verdict) = ('review', 'unsure')").fetchone()[
-        0
-    ]
+    query = f"select count(*) from (select 1 from verdicts where {MAY_TEACH} and decided_by = 'model' limit ?)"
+    (unsure,) = db.execute(
+        f"select count(*) from ({_LATEST}) where (purpose, verdict) = ('review', 'unsure')"
+    ).fetchone()
     unasked = db.execute(query, [wanted + unsure]).fetchone()[0] - unsure
     return max(min(wanted - count_answers(db, WORDS.values()), unasked), 0)
 

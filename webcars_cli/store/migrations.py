@@ -337,6 +337,108 @@ def answers_and_examples(db: Database) -> None:
     """)
 
 
+@migrations()
+def splits_flaws_and_edits(db: Database) -> None:
+    db.executescript("""
+        alter table candidates add column split text check (split in ('train', 'val', 'test'));
+        alter table verdicts add column split text;
+        create index held_out_candidates on candidates (split) where split in ('val', 'test');
+        create trigger split_changed after update of split on candidates when old.split is not new.split begin
+            update revisions set number = number + 1 where subject = new.role;
+        end;
+
+        -- The last split that its copy group, or a copy of any member, is in; and that image. Null for train.
+        alter table copies add column held_in text;
+        alter table copies add column held_as text;
+
+        create table flaws (sha256 text references images, flaw text, primary key (sha256, flaw)) without rowid;
+        alter table fingerprints add column measured integer not null default 0;
+        create index unmeasured on fingerprints (sha256) where not measured;
+        insert into revisions values ('flaws', 0), ('edits', 0);
+
+        -- A removed candidate's image moves to `removed_image`, so that no stage sees it.
+        alter table candidates add column removed integer not null default 0;
+        alter table candidates add column removed_image text references images;
+        create table removals (role text, kind text, target text, primary key (kind, target, role)) without rowid;
+
+        -- The name that its source gave its category, where the user has renamed that.
+        alter table candidates add column filed_as text;
+        create table renames (filed_as text primary key, category text not null) without rowid;
+
+        -- Each folder, table or archive that was imported, and the candidates that it offers, or once did.
+        create table imports (id integer primary key, role text not null, path text not null, unique (role, path));
+        create table offers (
+            candidate_id integer references candidates,
+            import_id integer references imports,
+            present integer not null default 1,
+            primary key (candidate_id, import_id)
+        ) without rowid;
+
+        insert into imports (role, path)
+        select distinct json_extract(settings, '$.role'), json_extract(settings, '$.path')
+        from runs where stage = 'import';
+        -- Earlier versions did not note which table listed a row. That is clear only where there was one.
+        with others as materialized (
+            select id, role, path from imports where not exists (
+                select 1 from candidates c where c.role = imports.role and source = 'folder'
+                    and substr(origin, 1, length(path)) = path and substr(origin, length(path) + 1, 1) in ('/', '\\')
+            )
+        )
+        insert into offers (candidate_id, import_id)
+        select c.id, i.id from imports i join candidates c using (role) where iif(
+            i.id in (select id from others),
+            source in ('table', 'img2dataset') and (select count(*) from others o where o.role = i.role) = 1,
+            source = 'folder' and substr(origin, 1, length(path)) = path
+                and substr(origin, length(path) + 1, 1) in ('/', '\\')
+        );
+        delete from preferences where name like 'imported %';
+
+        drop view clean_manifest;
+        drop view manifest;
+        drop view uncut;
+
+        -- What is known of each candidate before a cut. Of a photo's copies, one row is `unscored`.
+        create view uncut as
+        select c.id, c.role, c.category,
+            case
+                when c.removed then 'removed'
+                when c.sha256 is null then coalesce(c.failure, 'pending')
+                when c.role != 'train' then c.role
+                else coalesce((
+                    select case
+                        when excluded not null then excluded
+                        when held_in not null and held_in is not c.split then 'in-test-set'
+                        when copy_group != sha256 or exists (
+                            select 1 from candidates o where o.sha256 = c.sha256 and o.role = 'train' and o.id < c.id
+                                and (held_in is null or held_in = o.split)
+                        ) then 'copy'
+                    end from copies where sha256 = c.sha256
+                ), 'unscored')
+            end as reason
+        from candidates c;
+
+        create view manifest as
+        select
+            coalesce(v.category, c.category) as category,
+            c.role, c.origin, i.path, i.sha256,
+            c.source, c.query, c.search_rank, c.page_url, c.license, c.author,
+            v.score, v.class_score, v.rank, v.belongs, v.decided_by,
+            iif(v.candidate_id not null, v.duplicate_of, (
+                select case when reason = 'copy' then copy_group when excluded not null then excluded_as
+                    when reason = 'in-test-set' then held_as end
+                from uncut, copies where id = c.id and role = 'train' and sha256 = c.sha256
+            )) as duplicate_of,
+            v.candidate_id is not null and v.reason is null as kept,
+            iif(v.candidate_id not null, v.reason, (select reason from uncut where id = c.id)) as reason,
+            v.suggested_category, c.split, i.width, i.height,
+            (select group_concat(flaw) from flaws where flaws.sha256 = i.sha256) as flaws
+        from candidates c
+        left join images i on i.sha256 = coalesce(c.sha256, c.removed_image)
+        left join verdicts v on v.candidate_id = c.id;
+        create view clean_manifest as select * from manifest where kept;
+    """)
+
+
 def _allow_word(db: Database, table: str, *, after: str, word: str) -> None:
     """Widen a table's check, which SQLite allows only by making the table again."""
     query = "select sql from sqlite_master where tbl_name = ? and sql not null order by type != 'table'"

@@ -23,6 +23,7 @@ class CopyGroup(NamedTuple):
     sha256: str
     path: str
     excluded: str | None
+    held_in: str | None = None  # `val` or `test`, if it or a copy is there
 
     @property
     def file(self) -> tuple[str, str]:
@@ -32,7 +33,7 @@ class CopyGroup(NamedTuple):
 def training_copy_groups(db: Database) -> list[CopyGroup]:
     """Return every copy group under each of its categories, in an order that does not depend on the input's."""
     rows = db.execute(
-        """select distinct category, copy_group, path, excluded
+        """select distinct category, copy_group, path, excluded, held_in
         from copies cross join candidates using (sha256) cross join images on images.sha256 = copy_group
         where role = 'train' order by category, copy_group"""
     )

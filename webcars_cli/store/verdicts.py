@@ -1,8 +1,8 @@
 """What the cut reads, and the verdicts that it leaves."""
 
 import json
-from collections.abc import Collection, Iterable, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache, partial
 from sys import intern
 
 from sqlite_utils import Database
@@ -11,12 +11,14 @@ from ..choices import Purpose
 from ..filters import Facts
 from ..reasons import Reason
 from ..records import Entry, Score, Verdict
-from .copies import in_groups
+from .candidates import is_category
+from .copies import IS_LEAK, in_groups
+from .flaws import flaws_by_image
 from .marks import current_marks
 from .scores import SCORE_COLUMNS
 
 _COLUMNS = """category, score, class_score, belongs, decided_by, duplicate_of, reason, suggested_category,
-    phrase, kind, feature_row"""
+    phrase, kind, feature_row, split"""
 _IN_ROWS = "feature_row in (select value from json_each(?))"
 _BLANKS = ", ".join("?" for _ in _COLUMNS.split(","))
 
@@ -24,23 +26,36 @@ _BLANKS = ", ".join("?" for _ in _COLUMNS.split(","))
 def entries(db: Database, copy_groups: Collection[str] | None = None) -> list[Entry]:
     """Return every scored training candidate, or those of some copy groups."""
     among, values = in_groups(copy_groups)
-    marks = current_marks(db, Purpose.REVIEW, copy_groups)
+    marks, flaws = current_marks(db, Purpose.REVIEW, copy_groups), flaws_by_image(db, copy_groups)
     rows = db.execute(
-        f"""select id, category, origin, sha256, nullif(copy_group, sha256), width * height, excluded, excluded_as,
-            license, min(width, height), {SCORE_COLUMNS}
+        f"""select id, category, origin, sha256, nullif(copy_group, sha256), width * height,
+            coalesce(excluded, iif({IS_LEAK}, '{Reason.IN_TEST_SET}', null)),
+            iif(excluded is null and {IS_LEAK}, held_as, excluded_as), split, license, min(width, height),
+            {SCORE_COLUMNS}
         from candidates cross join copies using (sha256) cross join images using (sha256)
             cross join scores using (category, sha256)
         where +role = 'train' and {among} order by candidates.sha256""",
         values,
     )
     facts = cache(Facts)  # most images share theirs with many others
-    return [
+    found = [
         Entry(
-            number, intern(name), origin, sha256, group or sha256, pixels, excluded, excluded_as,
-            Score._make(scored), facts(license, side), marks.get((name, group or sha256)),
+            number, intern(name), origin, sha256, group or sha256, pixels, excluded, match, Score._make(scored),
+            facts(license, side, flaws.get(sha256, ())), marks.get((name, group or sha256)), split and intern(split),
         )
-        for number, name, origin, sha256, group, pixels, excluded, excluded_as, license, side, *scored in rows
+        for number, name, origin, sha256, group, pixels, excluded, match, split, license, side, *scored in rows
     ]  # fmt: skip
+    is_live = cache(partial(is_category, db))
+    return [_within(entry, is_live) if entry.mark or entry.scored.suggested else entry for entry in found]
+
+
+def _within(entry: Entry, is_live: Callable[[str], bool]) -> Entry:
+    """Return the entry less any move to a category that has been removed since."""
+    if entry.scored.suggested and not is_live(entry.scored.suggested):
+        entry = entry._replace(scored=entry.scored._replace(suggested=None))
+    if entry.mark and entry.mark.moved_to and not is_live(entry.mark.moved_to):
+        entry = entry._replace(mark=entry.mark._replace(moved_to=None))
+    return entry
 
 
 def replace_verdicts(db: Database, run_id: int, verdicts: Iterable[Verdict]) -> None:
@@ -96,10 +111,6 @@ def _cells(verdict: Verdict) -> tuple[object, ...]:
     return (
         *(entry.category, scored.score, scored.class_score, verdict.belongs, "user" if verdict.by_user else "model"),
         *(verdict.duplicate_of, verdict.reason and verdict.reason.value, suggested),
-        *(
-            scored.phrase if verdict.reason == Reason.UNWANTED else None,
-            scored.kind,
-            scored.feature_row,
-            entry.candidate_id,
-        ),
+        *(scored.phrase if verdict.reason == Reason.UNWANTED else None, scored.kind, scored.feature_row, entry.split),
+        entry.candidate_id,
     )

@@ -23,6 +23,7 @@ from ..progress import SILENT, Progress
 from ..ranking.outliers import OutlierDetector
 from ..records import Outputs, as_json
 from ..settings import TrainSettings, require_between
+from ..store.edits.renames import since_training
 from ..store.files import read_stored
 from ..store.runs import require_training
 from ..store.workspace import Location, open_workspace
@@ -115,10 +116,10 @@ class Classifier:
 @explaining_memory()
 def load_classifier(workspace: Location, *, device: str = "auto", progress: Progress = SILENT) -> Classifier:
     """Return the classifier last saved in a workspace, or the one in a `.safetensors` file copied from it."""
-    path, trained = Path(workspace).expanduser(), {}
+    path, trained, renamed = Path(workspace).expanduser(), {}, {}
     if path.suffix != ".safetensors":
         with open_workspace(workspace, write=False) as opened:
-            trained = require_training(opened.db).result
+            trained, renamed = require_training(opened.db).result, since_training(opened.db)
             path = opened.root / trained["model"]
     try:
         parts, notes = read_tensors(path)
@@ -137,7 +138,7 @@ def load_classifier(workspace: Location, *, device: str = "auto", progress: Prog
     else:
         raise NotReadyError(_RETRAIN)
     outliers = OutlierDetector(**{name: tensor.numpy() for name, tensor in parts["familiarity"].items()})
-    return Classifier(categories, model, outliers, embedder)
+    return Classifier([renamed.get(name, name) for name in categories], model, outliers, embedder)
 
 
 def _prepare(image: ImageInput, size: tuple[int, int]) -> np.ndarray | Rejected:

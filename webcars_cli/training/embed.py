@@ -13,7 +13,7 @@ import numpy as np
 from ..imaging.decode import squashed
 from ..model import distributed
 from ..model.backbone import Backbone, unpack
-from ..model.device import choose_device
+from ..model.device import choose_device, explaining_memory
 from ..model.weights import find_weights
 from ..parallel import map_ahead, map_on_all_cores
 from ..progress import SILENT, Progress
@@ -86,6 +86,14 @@ class Embedder:
                 if done == len(keys) or time.monotonic() - saved_at > _SAVE_EVERY:
                     cache.add(keys[saved:done], np.stack(unsaved))
                     unsaved, saved, saved_at = [], done, time.monotonic()
+
+
+@explaining_memory()
+def embed_stored(
+    root: Path, files: Sequence[tuple[str, str]], settings: TrainSettings, progress: Progress
+) -> np.ndarray:
+    """Return the pooled embedding of each (sha256, stored path)."""
+    return Embedder(settings, progress).embed_images(root, files).pooled
 
 
 def phrase_key(phrase: str) -> str:

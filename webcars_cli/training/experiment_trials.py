@@ -6,14 +6,13 @@ from statistics import fmean
 
 import numpy as np
 
-from ..choices import Role
 from ..errors import NotReadyError
 from ..model.sampling import TrainingData
 from ..progress import Progress
 from ..ranking.metrics import precision_by_category
 from ..ranking.noise_injection import plant_noise
 from ..ranking.signals import OutOfFold
-from ..readers.tables import known_spelling
+from ..readers.rows import known_spelling
 from ..records import Outputs
 from ..settings import TrainSettings
 from ..store import candidates, scores
@@ -36,11 +35,11 @@ class TrialRunner:
 
     def __init__(self, workspace: Workspace, settings: TrainSettings, noise: Sequence[int], progress: Progress) -> None:
         db = workspace.db
-        copy_groups = [copy_group for copy_group in scores.training_copy_groups(db) if copy_group.excluded is None]
+        copy_groups = [group for group in scores.training_copy_groups(db) if not (group.excluded or group.held_in)]
         categories, labels = scores.label_copy_groups(db, copy_groups)
         self._labels = np.array(labels)
         places = {category.name: place for place, category in enumerate(categories)}
-        named = ((known_spelling(name, places), *file) for name, *file in candidates.stored_images(db, Role.TEST))
+        named = ((known_spelling(name, places), *file) for name, *file in candidates.stored_tests(db))
         tests = [(places[name], sha256, path) for name, sha256, path in named if name in places]
         negatives = sorted(candidates.negative_files(db).items())
         if len(categories) < 2:
@@ -63,7 +62,8 @@ class TrialRunner:
         self._heads: HeadTrainer | None = None
         if not negatives:
             seen = load_training_set(workspace, settings, self.embedder)
-            self._negatives = np.flatnonzero(seen.scoring.supervision.mined[seen.scoring.supervision.trainable])
+            known = seen.scoring.supervision
+            self._negatives = np.flatnonzero(known.mined[known.trainable & ~known.held_out])
 
     def run(self, settings: TrainSettings, noise: int) -> TrialResult:
         rng = np.random.default_rng([settings.seed, noise])  # so that every variant meets the same noise
@@ -96,5 +96,5 @@ class TrialRunner:
             return outputs
         if self._heads is None:
             features = self.embedder.embed_images(self._root, self._files)
-            self._heads = HeadTrainer(features, len(self._labels), self.embedder.backbone.device)
+            self._heads = HeadTrainer(features, np.arange(len(self._labels)), self.embedder.backbone.device)
         return self._heads.predict(self._heads.fit(training_data, settings, rng), rows)

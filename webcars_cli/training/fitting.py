@@ -17,7 +17,7 @@ from ..ranking.active.features import AnswerFeatures, answer_features
 from ..ranking.active.learner import Answers, Learner
 from ..ranking.labels import Labels
 from ..ranking.outliers import OutlierDetector, fit_outlier_detector
-from ..readers.tables import known_spelling
+from ..readers.rows import known_spelling
 from ..records import Epoch
 from ..settings import TrainSettings
 from ..store import candidates, scores
@@ -26,7 +26,7 @@ from ..store.workspace import Workspace
 from .classifier import Classifier
 from .embed import Embedder
 from .finetune import Finetuner, FinetuneRun
-from .frozen_model import FrozenModel
+from .frozen_model import FrozenModel, HeadTrainer
 from .negatives_and_marks import Supervision
 from .scoring import Predict, Scoring, cross_validate, rescore, score_with_heads, score_without_model
 
@@ -60,8 +60,11 @@ def load_training_set(workspace: Workspace, settings: TrainSettings, embedder: E
     known, label_of = Supervision.unmarked(len(rows)), {c.name: label for label, c in enumerate(categories)}
     # Examples were not checked against the test set, so the classifier must not see them.
     known.is_example[len(copy_groups) :], known.trainable[len(copy_groups) :] = True, False
+    taught = {group.category for group in copy_groups if not group.held_in}
     for row, copy_group in enumerate(copy_groups):
-        if copy_group.excluded:
+        known.held_out[row] = bool(copy_group.held_in)
+        # A category with no training side has only its own images to be scored by.
+        if copy_group.excluded or (copy_group.held_in and copy_group.category in taught):
             known.trainable[row] = False
         elif (mark := marks.get((copy_group.category, copy_group.sha256))) and mark.good is not None:
             known.marks[row], known.moved_to[row] = mark.good, label_of.get(mark.moved_to or "", -1)
@@ -86,7 +89,9 @@ def fit_frozen(given: TrainingSet, settings: TrainSettings, embedder: Embedder, 
     taught = Learner(features, Answers(marked, known.marks[marked] == 1, known.mark_weights[marked])).scores()
     misfiled = (posterior.suggested_scores >= CONFIDENT) & np.isnan(known.marks)
     weights = np.where(misfiled, posterior.suggested_scores, taught)
-    data = known.training_data(scoring.inputs.labelled, weights)
+    data = known.training_data(scoring.inputs.labelled, weights, ~known.held_out)
+    if 0 < known.held_out.sum() < len(weights):  # not even the whitening may see them
+        heads = HeadTrainer(heads.features, np.flatnonzero(~known.held_out), embedder.backbone.device)
     data = replace(data, labels=np.where(misfiled, posterior.best_other, data.labels))
     with progress.task("Fitting the classifier", 1, "heads") as advance:
         head = heads.fit(data, settings, rng).cpu()
@@ -110,7 +115,7 @@ def fit_finetuned(
     def fit(data: TrainingData) -> Predict:
         return partial(finetuner.predict, (final if settings.folds == 1 else tune(data)).model)
 
-    final = tune(scoring.supervision.training_data(scoring.inputs.labelled, evenly))
+    final = tune(scoring.supervision.training_data(scoring.inputs.labelled, evenly, ~scoring.supervision.held_out))
     rng = np.random.default_rng(settings.seed)
     scoring = rescore(scoring, cross_validate(scoring, fit, settings.folds, evenly, rng, progress))
     outliers = _outlier_detector(scoring, partial(finetuner.predict, final.model))
@@ -127,7 +132,8 @@ def _outlier_detector(scoring: Scoring, predict: Predict) -> OutlierDetector:
     labelled = scoring.inputs.labelled
     # Within a category the images stand in the order of their hashes, so the first are a random sample.
     rows = np.concatenate([members[:_OUTLIER_SAMPLE] for members in labelled.members])
-    sample, weights = Labels(labelled.labels[rows], labelled.copy_groups[rows]), scoring.scores[rows] + 1e-3
+    sample = Labels(labelled.labels[rows], labelled.copy_groups[rows])
+    weights = (scoring.scores * scoring.supervision.counted)[rows] + 1e-3
     return fit_outlier_detector(predict(rows), sample, weights, detects=scoring.supervision.regularise)
 
 

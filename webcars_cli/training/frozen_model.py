@@ -17,11 +17,11 @@ from ..settings import TrainSettings
 
 
 class HeadTrainer:
-    """Fits heads to rows of `features`, whose first `n_labelled` rows set the whitening."""
+    """Fits heads to rows of `features`, of which the rows `usual` set the whitening."""
 
-    def __init__(self, features: Features, n_labelled: int, device: torch.device) -> None:
+    def __init__(self, features: Features, usual: np.ndarray, device: torch.device) -> None:
         self.features = features
-        self.whitening = fit_whitening(features[:n_labelled])
+        self.whitening = fit_whitening(features, usual)
         self.whitened, self.lengths = self.whitening.apply(features.pooled)
         self._on_device = DeviceFeatures(self.whitened, features.grid, self.whitening.grid_mean, device)
 

@@ -15,6 +15,11 @@ def training_notes(scoring: Scoring, names: list[str], stray_examples: list[str]
     notes, is_crawled = [], ~scoring.supervision.is_example
     if len(names) == 1:
         notes.append("With one category, pictures cannot be judged against others, and class_score is always 1.")
+    if held_out := (known := scoring.supervision).held_out.sum():
+        notes.append(f"Scored and not learnt from, being in the val or test split: {held_out:,} photos.")
+        is_untaught = scoring.inputs.labelled.totals(is_crawled & ~known.held_out) == 0
+        if untaught := [name for name, lacking in zip(names, is_untaught, strict=True) if lacking]:
+            notes.append(f"The train split has no picture of {_listed(untaught)}.")
     if stray_examples:
         notes.append(f"The examples under {_listed(stray_examples)} were not used: the crawl has no such category.")
     if ruled_out := (scoring.intent.wanted[is_crawled] < 0).sum():
@@ -23,7 +28,7 @@ def training_notes(scoring: Scoring, names: list[str], stray_examples: list[str]
         if free := [name for name, unchanged in zip(names, is_free, strict=True) if unchanged]:
             notes.append(f"The examples did not narrow {_listed(free)}. To do that, give some for each.")
     if scoring.inputs.zero_shot is None:
-        notes.append("This backbone reads no text, so names and unwanted phrases were not used.")
+        notes.append("This backbone reads no text, so names and unwanted phrases were not used, nor watermarks found.")
     wanting = defaultdict(list)
     for name, kinds in zip(names, wanted_reasons(scoring.posterior), strict=True):
         for kind in kinds:

@@ -38,7 +38,10 @@ def score_rows(
     )
     # The rows beyond the crawl's are the user's examples.
     for group, values, mined in zip(given.copy_groups, columns, scoring.supervision.mined, strict=False):
-        score, used_as = Score._make(values), None if group.excluded else "negative" if mined else "example"
+        score, used_as = (
+            Score._make(values),
+            None if group.excluded or group.held_in else "negative" if mined else "example",
+        )
         yield group, score._replace(score=0.0) if group.excluded in NO_CONTENT else score, used_as
 
 

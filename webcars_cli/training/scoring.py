@@ -58,17 +58,17 @@ def score_without_model(
 ) -> Scoring:
     """Return first scores, and the negatives mined by them. `features` ends with any negatives of the user's."""
     count, is_example = len(labelled.rows), supervision.is_example
-    heads, pooled = HeadTrainer(features, count, embedder.backbone.device), features.pooled[:count]
-    plain = SignalInputs(labelled, pooled, heads.whitened[:count], heads.lengths[:count], None, np.ones(count, bool))
+    heads, pooled = HeadTrainer(features, labelled.rows, embedder.backbone.device), features.pooled[:count]
+    whitened, counted = (heads.whitened[:count], heads.lengths[:count]), supervision.counted
+    plain = SignalInputs(labelled, pooled, *whitened, None, np.ones(count, bool), counted)
     prompts, intent = Prompts(pooled, labelled, categories, embedder.embed_phrases), Intent.unspoken(count)
     reads_text = embedder.backbone.weights.reads_text
     vocabulary = prompts.shared_logits(prompts.embed(list(VOCABULARY))) if reads_text else np.empty(0)
 
     def inputs_for(intent: Intent) -> SignalInputs:
         eligible, names = (intent.allowed > 0.5) | is_example, list(map(with_name, settings.wanted or [PLAIN]))
-        zero_shot = (
-            match_phrases(prompts, names, vocabulary, eligible, settings.builtin_unwanted) if reads_text else None
-        )
+        usual, built_in = eligible & counted, settings.builtin_unwanted
+        zero_shot = match_phrases(prompts, names, vocabulary, usual, built_in) if reads_text else None
         return replace(plain, zero_shot=zero_shot, eligible=eligible)
 
     def posterior_for(intent: Intent) -> Posterior:

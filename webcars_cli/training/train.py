@@ -4,23 +4,25 @@ import re
 import uuid
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 from ..choices import Method, Role, Stage
 from ..disk import atomic_path
 from ..duplicates import dedupe_if_stale
 from ..errors import InputError, NotReadyError
+from ..imaging.watermark import has_watermark
 from ..model.device import explaining_memory
 from ..model.distributed import on_rank_zero
 from ..parallel import one_blas_thread
 from ..progress import SILENT, Progress
 from ..ranking.category_flags import category_flags
 from ..records import Epoch
-from ..settings import TrainSettings
+from ..settings import DEFAULT_BACKBONE, TrainSettings
 from ..state import freshness
 from ..state.damage import repairing, restore
 from ..state.remembered import as_flags, load_flags, remembering
-from ..store import candidates, scores
+from ..store import candidates, flaws, scores
 from ..store.runs import record_run
 from ..store.workspace import Location, Workspace, open_workspace
 from .embed import Embedder
@@ -73,7 +75,9 @@ def train(workspace: Location, settings: TrainSettings | None = None, *, progres
 
 def _require_images(workspace: Workspace) -> None:
     if not candidates.has_stored(workspace.db, Role.TRAIN):
-        raise NotReadyError("There are no training pictures, or none whole. Run `webcars crawl` or `webcars import`.")
+        raise NotReadyError(
+            "There are no training pictures, or none whole and in use. Run `webcars crawl` or `webcars import`."
+        )
 
 
 def _train(workspace: Workspace, settings: TrainSettings, embedder: Embedder, progress: Progress) -> TrainResult:
@@ -113,6 +117,9 @@ def _train(workspace: Workspace, settings: TrainSettings, embedder: Embedder, pr
     with db.atomic():
         run_id = record_run(db, Stage.TRAIN, settings, result, inputs)
         scores.replace_scores(db, run_id, rows)
+        if weights.name == DEFAULT_BACKBONE:
+            marked = compress(given.copy_groups, has_watermark(scoring.inputs.pooled))
+            flaws.save_watermarks(db, (copy_group.sha256 for copy_group in marked))
     for path in (*model.parent.iterdir(), *features_file.parent.iterdir()):
         if path.stem != model.stem and _OUR_FILE.fullmatch(path.name):
             path.unlink()

@@ -1,30 +1,44 @@
-"""Folder names for categories."""
+"""Names for an export's folders and files."""
 
 import hashlib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _UNSAFE = re.compile(r'[<>:"/\\|?*]|^[. ]+|[. ]+$|^[-=+@]')
+_UNSAFE_IN_FILE = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|^$')
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d|manifest\.csv|attribution\.csv|readme\.md)(\.|$)", re.I)
-_LONGEST = 120  # bytes
+_LONGEST, _LONGEST_STEM = 120, 230  # bytes
 
 
 def folder_names(categories: Iterable[str]) -> dict[str, str]:
     """Return a folder for each category that is valid and distinct on every common file system."""
-
-    def folded(name: str) -> str:
-        return unicodedata.normalize("NFKC", name).casefold()
-
     names = list(categories)
-    uses = Counter(map(folded, names))
+    uses = Counter(map(_folded, names))
     folders = {}
     for name in names:
-        safe = _UNSAFE.sub("_", name.encode()[:_LONGEST].decode(errors="ignore"))
-        if _RESERVED.match(safe):
-            safe = f"_{safe}"
-        if safe != name or uses[folded(name)] > 1:
-            safe = f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
-        folders[name] = safe
+        safe = _safe(name, _UNSAFE, _LONGEST)
+        is_own = safe == name and uses[_folded(name)] == 1
+        folders[name] = name if is_own else f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
     return folders
+
+
+def file_names(wanted: Sequence[tuple[str, str, str]]) -> list[str]:
+    """Return a name for each (stem, suffix, sha256) of one folder. Only one that is unsafe or shared is changed."""
+    uses, names = Counter(_folded(stem + suffix) for stem, suffix, _ in wanted), []
+    for stem, suffix, sha256 in wanted:
+        safe = _safe(stem, _UNSAFE_IN_FILE, _LONGEST_STEM)
+        names.append(
+            stem + suffix if safe == stem and uses[_folded(stem + suffix)] == 1 else f"{safe}-{sha256[:12]}{suffix}"
+        )
+    return names
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+def _safe(name: str, unsafe: re.Pattern[str], longest: int) -> str:
+    safe = unsafe.sub("_", name.encode()[:longest].decode(errors="ignore"))
+    return f"_{safe}" if _RESERVED.match(safe) else safe

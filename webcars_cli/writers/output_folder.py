@@ -5,11 +5,12 @@ import os
 import shutil
 import unicodedata
 import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from ..disk import writing_in
 from ..errors import InputError
@@ -18,8 +19,9 @@ from ..store.workspace import Location, workspace_root
 
 DATA_SET = "data set"
 
-# By name, a file's size, time and checksum when it was written. None for a folder, and throughout format 1.
-Inventory = dict[str, list[int] | None]
+# By name, a file's size, time and checksum when it was written, and an image's hash in the store.
+# None for a folder, and throughout format 1.
+Inventory = dict[str, list[Any] | None]
 
 _IMAGES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".ppm", ".pgm")  # as ImageFolder reads
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}  # left by merely looking at a folder
@@ -29,7 +31,7 @@ _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}  # left by merely looking at
 class Changes:
     """What has happened in a folder since it was written, by name within it."""
 
-    written: Collection[str] = ()
+    written: Inventory = field(default_factory=dict)
     edited: Sequence[str] = ()
     gone: dict[str, str | None] = field(default_factory=dict)  # each file's new name, if it was moved or renamed
     added: Sequence[str] = ()
@@ -37,8 +39,13 @@ class Changes:
     @property
     def intruders(self) -> list[str]:
         """Return the added images that a data loader would take for ours."""
-        depth = next((name.count("/") for name in self.written if name.endswith(_IMAGES)), None)
+        depth = next((name.count("/") for name in self.written if name.lower().endswith(_IMAGES)), None)
         return [name for name in self.added if name.count("/") == depth and name.lower().endswith(_IMAGES)]
+
+    def sha256(self, name: str) -> str:
+        """Return the stored image that a file was written from. Earlier exports named every file by it."""
+        about = self.written.get(name) or []
+        return about[3] if len(about) > 3 else PurePosixPath(name).stem
 
     def category_folder(self, name: str) -> str | None:
         """Return the name of the folder that an image is in, unless that is a split of a CSV export."""
@@ -49,7 +56,7 @@ class Changes:
 @dataclass(frozen=True)
 class Staging:
     root: Path
-    checksums: dict[str, int] = field(default_factory=dict)  # those noted here spare reading the files back
+    images: dict[str, tuple[int, str]] = field(default_factory=dict)  # by name, each one's checksum and stored hash
     carried_over: list[str] = field(default_factory=list)  # afterwards, where the user's own files are
 
 
@@ -89,7 +96,8 @@ def changes_in(folder: Path, kind: str = DATA_SET) -> Changes:
         listed = json.loads(file.read_bytes())
     except ValueError as error:
         raise InputError(f"{file} is damaged, so your files cannot be told from ours. Give another --out.") from error
-    unseen: Inventory = dict(listed) if isinstance(listed, dict) else dict.fromkeys(listed)
+    written: Inventory = listed if isinstance(listed, dict) else dict.fromkeys(listed)
+    unseen = dict(written)
     written_at, edited, added = file.stat().st_mtime_ns, [], {}
     for name, entry in _entries(folder):
         if name in unseen:
@@ -105,7 +113,7 @@ def changes_in(folder: Path, kind: str = DATA_SET) -> Changes:
         if is_image and (old := lost.get((entry.stat().st_size, _checksum(entry))) or lost.get(entry.name)):
             gone[old] = name
             del added[name]
-    return Changes(listed.keys() if isinstance(listed, dict) else set(listed), edited, gone, sorted(added))
+    return Changes(written, edited, gone, sorted(added))
 
 
 @contextmanager
@@ -159,18 +167,18 @@ def _take_inventory(staging: Staging) -> Inventory:
         if entry.is_dir():
             inventory[name] = None
         else:
-            status, checksum = entry.stat(), staging.checksums.get(name)
-            inventory[name] = [status.st_size, status.st_mtime_ns, _checksum(entry) if checksum is None else checksum]
+            status = entry.stat()
+            inventory[name] = [status.st_size, status.st_mtime_ns, *(staging.images.get(name) or [_checksum(entry)])]
     return inventory
 
 
-def _is_edited(entry: os.DirEntry[str], written: list[int] | None, listed_at: int) -> bool:
+def _is_edited(entry: os.DirEntry[str], written: list[Any] | None, listed_at: int) -> bool:
     if entry.is_dir():
         return written is not None
     status = entry.stat(follow_symlinks=False)
     if written is None:
         return status.st_mtime_ns > listed_at and bytes_with_hash(entry.path, entry.name.partition(".")[0]) is None
-    size, time, checksum = written
+    size, time, checksum, *_ = written
     return status.st_size != size or (status.st_mtime_ns != time and _checksum(entry) != checksum)
 
 

@@ -112,6 +112,7 @@ class ReviewService:
         with self._open() as opened:
             db, selection = opened.db, _selection(opened.db, asked)
             found = {facet: browsing.counts(db, selection, facet) for facet in browsing.FACETS}
+            found["issue"] = browsing.issue_counts(db, selection)
             unflagged = (
                 browsing.counts(db, replace(selection, categories=None), "category") if asked.get("flag") else None
             )
@@ -186,7 +187,7 @@ def _number(asked: Mapping[str, str], name: str) -> int | None:
 def _selection(db: Database, asked: Mapping[str, str]) -> Selection:
     return Selection(
         asked["view"] if asked.get("view") in browsing.STATES else "all",
-        **{facet: asked.get(facet) or None for facet in ("category", "reason", "kind")},
+        **{facet: asked.get(facet) or None for facet in ("category", "issue", "split", "kind")},
         band=_number(asked, "band"),
         categories=_flagged(db).get(asked["flag"], []) if asked.get("flag") else None,
     )

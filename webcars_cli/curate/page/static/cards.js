@@ -1,5 +1,5 @@
 // Drawing a card, and marking cards.
-import { $, counted, fromTemplate, isAudit } from "./dom.js";
+import { $, counted, fromTemplate, isAudit, tell } from "./dom.js";
 import { perform } from "./history.js";
 
 const BADGES = isAudit ? { good: "Good", bad: "Bad", unsure: "Unsure" } : { good: "Kept", bad: "Dropped", unsure: "Unsure" };
@@ -9,9 +9,10 @@ const wasMoved = (card) => !isAudit && card.category !== card.offered_for;
 
 export function opinion(card) {
   if (isAudit) return "";
-  const why = card.suggested ? `${card.suggested}?` : card.phrase ? `“${card.phrase}”` : card.reason;
+  const why = card.reason === "in-test-set" ? "leak" : card.suggested ? `${card.suggested}?` : card.phrase ? `“${card.phrase}”` : card.reason;
   const fate = card.kept ? "kept" : card.reason === "rejected" ? "dropped by you" : `dropped: ${why}`;
-  return `${wasMoved(card) ? `from ${card.offered_for}` : card.score.toFixed(2)} · ${fate}`;
+  const standing = wasMoved(card) ? `from ${card.offered_for}` : card.score.toFixed(2);
+  return [standing, fate, card.flaws !== card.reason && card.flaws, card.split !== "train" && card.split].filter(Boolean).join(" · ");
 }
 
 export function draw(card, element = fromTemplate("card")) {
@@ -23,12 +24,17 @@ export function draw(card, element = fromTemplate("card")) {
   $(".opinion", element).textContent = opinion(card);
   element.classList.toggle("kept", card.kept === true);
   element.classList.toggle("dropped", card.kept === false);
+  element.classList.toggle("copy", Boolean(card.is_copy));
   element.removeAttribute("aria-busy");
   return element;
 }
 
-// `first` is the first of the cards, to name them by. Returns false if an earlier change is still not saved.
+// `first` is the first of the cards, to name them by. Returns false if they cannot be marked now.
 export function mark(ids, first, verdict, to = null) {
+  if (first?.is_copy) {
+    tell("These are out whatever they show. A mark would fall on the pictures that they copy.");
+    return false;
+  }
   const what = ids.length === 1 && first ? `a picture of ${first.category}` : counted(ids.length, "picture");
   const label = to ? `move ${what} to ${to}` : `${VERBS[verdict]} ${what}`;
   return perform({ label, ids, sha256: first?.sha256, request: ["marks", { ids, verdict, to }] });

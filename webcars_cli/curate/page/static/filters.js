@@ -9,7 +9,7 @@ export function showPlace(isGrid) {
   const { view, category, words = "", like, ...rest } = place();
   for (const link of $$("nav a")) {
     const staysFiltered = isGrid && !["questions", "kinds", "cut"].includes(link.dataset.view);
-    link.href = address({ ...(staysFiltered && link.dataset.view !== view && place()), view: link.dataset.view, category, reason: "" });
+    link.href = address({ ...(staysFiltered && link.dataset.view !== view && place()), view: link.dataset.view, category, issue: "" });
     link.ariaCurrent = link.dataset.view === view ? "page" : null;
   }
   if (isAudit) return;
@@ -33,6 +33,7 @@ export async function showCounts() {
     const title = (value) => (name === "band" ? `${(value / BANDS).toFixed(1)} to ${((value + 1) / BANDS).toFixed(1)}` : value);
     menu.replaceChildren(menu.options[0], ...rows.map(([value, count]) => new Option(`${title(value)} (${number(count)})`, value)));
     select(menu, place()[name] ?? "");
+    if (name === "split") menu.classList.toggle("unused", menu.length === 1);
   }
 }
 
