@@ -50,8 +50,8 @@ def test_real_photos_are_seldom_flagged_and_nearly_always_once_spoilt():
 
 def test_damaged_metadata_is_never_fatal():
     exif = Image.Exif()
-    exif[0x0112], exif[0x011A] = 6, TiffImagePlugin.IFDRational(0x01020304, 0x05060708)
-    rational = encode(scene(1), exif=exif).replace(b"\1\2\3\4\5\6\7\10", b"\xff\xff\xff\xff\0\0\0\0", 1)
+    exif[0x0112], exif[0x011A] = 6, TiffImagePlugin.IFDRational(0x01020305, 0x05060708)
+    rational = encode(scene(1), exif=exif).replace(b"\1\2\3\5\5\6\7\10", b"\xff\xff\xff\xff\0\0\0\0", 1)
     (text := PngImagePlugin.PngInfo()).add_text("note", "x" * 3_000_000, zip=True)
     (short := PngImagePlugin.PngInfo()).add_text("note", "checked")
     others = [

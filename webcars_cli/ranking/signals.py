@@ -178,7 +178,7 @@ class SignalSource:
         """Return each image's leave-one-out prediction by a ridge regression of `junk` on the embeddings."""
         assert self._junk is not None
         whitened, lengths, count = self._inputs.whitened, self._inputs.lengths, len(self._junk)
-        counted, size = self._inputs.counted + 1e-9, int(self._inputs.in_training.sum())
+        counted, size = self._inputs.counted + 1e-9, int(self._inputs.in_training.sum()) or 1
         targets = (counted * (self._junk - np.average(self._junk, weights=counted))).astype(np.float32)
         # Whitening has already divided by the shrunk covariance, so the regression is a plain mean.
         direction = sum((targets * lengths)[rows] @ as_float32(whitened[rows]) for rows in blocks(count)) / size

@@ -91,7 +91,7 @@ class OriginFinder:
     def _spelt(self, folder: str, name: str) -> str:
         """Return the path, in the Unicode form and letter case on the disk if there is only one such name."""
         path = os.path.join(folder, name)  # noqa: PTH118 - pathlib would double the time of a long table
-        if not os.path.lexists(path) and len(alike := self._names(folder).get(spelling(name), ())) == 1:
+        if not os.path.lexists(path) and len(alike := self._names(folder).get(spelling(name), [])) == 1:
             return path.removesuffix(name) + alike[0]
         return path
 

@@ -18,9 +18,11 @@ from ..ranking.active.learner import Answers, Learner
 from ..ranking.labels import Labels
 from ..ranking.outliers import OutlierDetector, fit_outlier_detector
 from ..readers.rows import known_spelling
+from ..reasons import Reason
 from ..records import Epoch
 from ..settings import TrainSettings
 from ..store import candidates, scores
+from ..store.flaws import flaws_by_image
 from ..store.marks import current_marks
 from ..store.workspace import Workspace
 from .classifier import Classifier
@@ -60,9 +62,11 @@ def load_training_set(workspace: Workspace, settings: TrainSettings, embedder: E
     known, label_of = Supervision.unmarked(len(rows)), {c.name: label for label, c in enumerate(categories)}
     # Examples were not checked against the test set, so the classifier must not see them.
     known.is_example[len(copy_groups) :], known.trainable[len(copy_groups) :] = True, False
+    flaws = flaws_by_image(db)
     taught = {group.category for group in copy_groups if not group.held_in}
     for row, copy_group in enumerate(copy_groups):
         known.held_out[row] = bool(copy_group.held_in)
+        known.is_flawed[row] = any(flaw != Reason.WATERMARK for flaw in flaws.get(copy_group.sha256, ()))
         # A category with no training side has only its own images to be scored by.
         if copy_group.excluded or (copy_group.held_in and copy_group.category in taught):
             known.trainable[row] = False
@@ -70,6 +74,9 @@ def load_training_set(workspace: Workspace, settings: TrainSettings, embedder: E
             known.marks[row], known.moved_to[row] = mark.good, label_of.get(mark.moved_to or "", -1)
             known.mark_weights[row] = mark.weight
     labelled = Labels(np.array(labels), np.array([copy_group.sha256 for copy_group in rows], "S64"))
+    known.is_flawed[(2 * labelled.totals(known.is_flawed) > labelled.sizes)[labelled.labels]] = (
+        False  # there it is usual
+    )
     features = embedder.embed_images(workspace.root, files)
     scoring = score_without_model(features, labelled, categories, known, settings, embedder)
     return TrainingSet(copy_groups, list(label_of), files, scoring, strays)

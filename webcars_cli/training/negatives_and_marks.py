@@ -17,6 +17,7 @@ LEAST_NEGATIVES = 5  # with fewer, some fold's detector would have next to none
 class Supervision:
     trainable: np.ndarray  # not if it is in a reference or the test set
     held_out: np.ndarray  # in the val or test split, so the classifier never sees it
+    is_flawed: np.ndarray  # blurry, dark or the like, which makes it look odd whatever it shows
     marks: np.ndarray  # by the user: 1 for good, 0 for bad, and NaN for none
     mark_weights: np.ndarray
     moved_to: np.ndarray  # a label, or -1
@@ -29,7 +30,7 @@ class Supervision:
     def unmarked(cls, count: int) -> "Supervision":
         none = np.zeros(count, bool)
         marks = np.full(count, np.nan), np.ones(count), np.full(count, -1)
-        return cls(~none, none.copy(), *marks, none.copy(), none.copy(), np.arange(0))
+        return cls(~none, none.copy(), none.copy(), *marks, none.copy(), none.copy(), np.arange(0))
 
     @property
     def typical(self) -> np.ndarray:
@@ -39,7 +40,7 @@ class Supervision:
     @property
     def counted(self) -> np.ndarray:
         """Return which images count in the statistics of the whole."""
-        return self.trainable | ~self.held_out
+        return (self.trainable | ~self.held_out) & ~self.is_flawed
 
     def training_data(self, labelled: Labels, weights: np.ndarray, allowed: np.ndarray | bool = True) -> TrainingData:
         """Return what a model draws from. Marks outrank `weights`, and a moved image teaches its new category."""
