@@ -58,6 +58,13 @@ class Optimiser(StrEnum):
     SGD = "sgd"  # the paper's: Nesterov, and a tenth of the rate after half the epochs
 
 
+class Sampling(StrEnum):
+    """How often fine-tuning draws each image of a category."""
+
+    SCORE = "score"
+    EVEN = "even"  # the paper's: junk as often as the rest
+
+
 class Precision(StrEnum):
     FAST = "fast"  # the quickest that the device has
     FULL = "full"

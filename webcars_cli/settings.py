@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from .choices import AttentionOver, Format, Method, Optimiser, Precision, Preset, RankBy, Role, choose
+from .choices import AttentionOver, Format, Method, Optimiser, Precision, Preset, RankBy, Role, Sampling, choose
 from .errors import InputError
 from .licenses import allowed_codes
 from .reasons import FLAWS
@@ -147,6 +147,7 @@ class TrainSettings:
     learning_rate: float = 1e-4
     passes: float = 1.0
     folds: int = 1
+    sampling: Sampling = Sampling.SCORE
 
     @classmethod
     def from_preset(cls, name: Preset | str, **overrides: Any) -> "TrainSettings":
@@ -177,6 +178,7 @@ class TrainSettings:
         require_between("--seed", self.seed, 0, MAX_SEED)
         object.__setattr__(self, "precision", choose(Precision, self.precision))
         object.__setattr__(self, "optimiser", choose(Optimiser, self.optimiser))
+        object.__setattr__(self, "sampling", choose(Sampling, self.sampling))
         require_between("--image-size", self.image_size, 32, 1024)
         require_between("--step-groups", self.step_groups, 1, 8192)
         require_between("--learning-rate", self.learning_rate, 1e-9, 10)
@@ -187,7 +189,16 @@ class TrainSettings:
                 raise InputError(f"--{name.replace('_', '-')} applies only with --finetune.")
 
 
-FOR_FINETUNING = ("from_scratch", "image_size", "step_groups", "optimiser", "learning_rate", "passes", "folds")
+FOR_FINETUNING = (
+    "from_scratch",
+    "image_size",
+    "step_groups",
+    "optimiser",
+    "learning_rate",
+    "passes",
+    "folds",
+    "sampling",
+)
 PRESETS: dict[Preset, dict[str, Any]] = {
     Preset.PAPER: {
         "finetune": True,
@@ -196,6 +207,7 @@ PRESETS: dict[Preset, dict[str, Any]] = {
         "optimiser": Optimiser.SGD,
         "learning_rate": 0.001,
         "passes": 3.0,
+        "sampling": Sampling.EVEN,
     }
 }
 
@@ -246,3 +258,18 @@ class ExportSettings:
         require_between("--val-share", self.val_share, 0, 0.9)
         require_between("--test-share", self.test_share, 0, 0.9)
         require_between("--val-share plus --test-share", round(self.val_share + self.test_share, 9), 0, 0.9)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudentSettings:
+    epochs: int = 10
+    image_size: int | None = None
+    learning_rate: float = 5e-4
+    seed: int = 0
+
+    def as_training(self, backbone: str, device: str) -> TrainSettings:
+        """Return the settings of the fine-tuning loop: single images, and no attention."""
+        return TrainSettings(backbone=backbone, device=device, finetune=True, method=Method.AP, **vars(self))
+
+    def __post_init__(self) -> None:
+        self.as_training(DEFAULT_BACKBONE, "auto")  # which checks each field

@@ -11,8 +11,8 @@ from pathlib import Path
 from tools import cost_of, make_photos, parser, print_header, print_row, seconds, webcars
 
 from webcars_cli import TrainSettings
+from webcars_cli.embedding.embed import Embedder
 from webcars_cli.progress import SILENT
-from webcars_cli.training.embed import Embedder
 
 NAMES = (
     "dog cat bird fish snake insect monkey horse car boat bicycle chair lamp guitar piano fruit flower bottle hat ball"

@@ -19,13 +19,13 @@ from sklearn.metrics import average_precision_score
 from tools import parser, print_header, print_row
 
 import webcars_cli as webcars
+from webcars_cli.embedding.embed import Embedder
 from webcars_cli.errors import NotReadyError
 from webcars_cli.progress import SILENT
 from webcars_cli.ranking import fitted
 from webcars_cli.ranking.signals import OutOfFold
 from webcars_cli.ranking.vocabulary import PLAIN
 from webcars_cli.settings import DEFAULT_BACKBONE, TrainSettings
-from webcars_cli.training.embed import Embedder
 
 
 def without(*signals):

@@ -22,6 +22,7 @@ from scipy.optimize import minimize
 from tools import parser, print_header, print_row
 
 import webcars_cli as webcars
+from webcars_cli.embedding.embed import Embedder
 from webcars_cli.model.weights import TEXT_MODELS
 from webcars_cli.parallel import CORES
 from webcars_cli.progress import SILENT
@@ -36,7 +37,6 @@ from webcars_cli.ranking.posterior import Posterior, next_source
 from webcars_cli.records import Category, Features
 from webcars_cli.store import scores
 from webcars_cli.store.workspace import open_workspace
-from webcars_cli.training.embed import Embedder
 from webcars_cli.training.negatives_and_marks import Supervision
 from webcars_cli.training.scoring import mining, score_with_heads, score_without_model
 

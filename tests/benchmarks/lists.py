@@ -6,11 +6,11 @@ from unittest.mock import patch
 
 import numpy as np
 
+from webcars_cli.embedding.embed import Embedder
 from webcars_cli.progress import SILENT
 from webcars_cli.ranking import fitted
 from webcars_cli.readers.judgements import read_judgements
 from webcars_cli.store.workspace import open_workspace
-from webcars_cli.training.embed import Embedder
 
 HELD_OUT = Path(__file__).with_name("held_out.json")
 SUBJECTS = tuple(

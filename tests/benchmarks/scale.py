@@ -21,13 +21,13 @@ from browser import chromium
 from helpers import encode, picture, query, write, write_table
 
 import webcars_cli as api
-from webcars_cli.model.backbone import GRID_CHANNELS, GRID_SIDE
+from webcars_cli.embedding.embed import Embedder, phrase_key
+from webcars_cli.embedding.feature_cache import FeatureCache
+from webcars_cli.model.grid import GRID_CHANNELS, GRID_SIDE
 from webcars_cli.parallel import map_on_all_cores
 from webcars_cli.progress import SILENT
 from webcars_cli.ranking.vocabulary import PLAIN, TEMPLATES
 from webcars_cli.store.workspace import open_workspace
-from webcars_cli.training.embed import Embedder, phrase_key
-from webcars_cli.training.feature_cache import FeatureCache
 
 CATEGORIES = 431
 # One run gives both figures: the whole process is the command, and the call inside it is the Python function.

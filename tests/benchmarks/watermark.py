@@ -19,10 +19,10 @@ from flawed import PIXEL_FLAWS, PLANTERS
 from helpers import encode
 
 import webcars_cli as api
+from webcars_cli.embedding.embed import Embedder
 from webcars_cli.imaging.decode import open_image
 from webcars_cli.imaging.watermark import PROBE
 from webcars_cli.progress import SILENT
-from webcars_cli.training.embed import Embedder
 
 LISTS = (*SUBJECTS, *(name for name in LIMITS if name.startswith("web-")), "cars/clean")
 PLANTED = {"watermark": 120, "sideways": 100, **dict.fromkeys(PIXEL_FLAWS, 8)}  # in each list

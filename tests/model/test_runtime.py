@@ -11,9 +11,9 @@ from helpers import draw_folders, encode, scene, write
 from transformers import SiglipConfig, SiglipModel
 
 from webcars_cli import TrainSettings
+from webcars_cli.embedding.embed import Embedder
 from webcars_cli.model.int8 import quantise, runtime
 from webcars_cli.progress import SILENT
-from webcars_cli.training.embed import Embedder
 
 
 def embedder(**options):

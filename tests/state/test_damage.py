@@ -27,8 +27,8 @@ from helpers import (
 from PIL import Image
 
 import webcars_cli as api
+from webcars_cli.embedding.embed import Embedder
 from webcars_cli.progress import SILENT
-from webcars_cli.training.embed import Embedder
 
 SMALL = api.TrainSettings(backbone=SMALL_BACKBONE)
 EVERYTHING = api.RerankSettings(threshold=0)

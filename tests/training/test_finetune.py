@@ -20,6 +20,8 @@ import webcars_cli as api
 from webcars_cli.choices import Method
 from webcars_cli.errors import ModelError, NotReadyError
 from webcars_cli.model.finetune_model import FinetuneModel, crop_and_flip
+from webcars_cli.model.weights import find_weights
+from webcars_cli.progress import SILENT
 from webcars_cli.training import experiment_trials
 
 TUNED = api.TrainSettings(backbone=SMALL_BACKBONE, finetune=True, image_size=64, epochs=3, step_groups=4)
@@ -73,7 +75,7 @@ def test_a_fine_tuned_model_learns_and_serves_every_later_stage(workspace, pictu
 )
 def test_every_variant_moves_the_backbone(workspace, pictures, changes):
     api.train(workspace, replace(TUNED, epochs=1, image_size=32, **changes))
-    pretrained = load_file(api.load_classifier(workspace)._embedder.backbone.weights.folder / "model.safetensors")
+    pretrained = load_file(find_weights(SMALL_BACKBONE, SILENT).folder / "model.safetensors")
     moved = (weights_of(workspace)["model.vision.conv1.weight"] - pretrained["conv1.weight"]).abs().max()
     assert moved > 0.1 if "from_scratch" in changes else 0 < moved < 0.01
 

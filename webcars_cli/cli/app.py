@@ -11,7 +11,15 @@ from typer import Argument, Option
 import webcars_cli as api
 
 from ..choices import REMEMBERING, RUN, USUAL_FOLDER, Role, Stage
-from ..settings import CrawlSettings, ExperimentSettings, ExportSettings, RerankSettings, TrainSettings, WebSettings
+from ..settings import (
+    CrawlSettings,
+    ExperimentSettings,
+    ExportSettings,
+    RerankSettings,
+    StudentSettings,
+    TrainSettings,
+    WebSettings,
+)
 from . import flags_in_force, summaries
 from . import options as opt
 from .binding import with_flags
@@ -150,6 +158,21 @@ def export(
     target = _export_target(session, typed, out, reset)
     result = session.call(api.export_clean, *target, force=force)
     session.finish(result, summaries.export, settings_of=[Stage.RERANK, Stage.EXPORT])
+
+
+@app.command("export-model")
+@flags
+def export_model(
+    session: Session,
+    settings: StudentSettings,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Write it here, not to model/ in the workspace.")] = None,
+    student: Annotated[
+        str | None, Option(metavar="NAME", help="Train this small timm model on the clean set, and export that.")
+    ] = None,
+    device: opt.Device = "auto",
+) -> None:
+    """Write the classifier as one ONNX file, with its labels and a card."""
+    session.show(session.call(api.export_model, out, student, settings, device=device), summaries.model)
 
 
 def _export_target(

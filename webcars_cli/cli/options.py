@@ -5,7 +5,7 @@ from typing import Annotated, Any, NewType
 
 from typer import Option
 
-from ..choices import AttentionOver, Format, Method, Optimiser, Precision, Preset, RankBy
+from ..choices import AttentionOver, Format, Method, Optimiser, Precision, Preset, RankBy, Sampling
 from ..reasons import FLAWS
 from ..settings import (
     CrawlSettings,
@@ -13,6 +13,7 @@ from ..settings import (
     ExportSettings,
     Flags,
     RerankSettings,
+    StudentSettings,
     TrainSettings,
     WebSettings,
 )
@@ -103,7 +104,9 @@ _TRAIN = {
     "learning_rate": _flag(float, "The backbone's highest rate.", metavar="RATE"),
     "passes": _flag(float, "Passes over the pictures in an epoch.", metavar="N"),
     "folds": _flag(int, "With 2 or more, score each picture by a model that never saw it.", metavar="N"),
+    "sampling": _flag(Sampling, "Draw pictures by their scores so far, or evenly as the paper does."),
 }
+_STUDENT = {name: _TRAIN[name] for name in ("epochs", "image_size", "learning_rate", "seed")}
 _EXPERIMENTS = {
     "noise": _flag(list[int], "Per cent of planted noise; 0 is the crawl as it is. Repeatable.", metavar="N"),
     "group_sizes": _flag(list[int], "A group size to try RGT+AT+R with. Repeatable.", metavar="K"),
@@ -129,6 +132,7 @@ GROUPS: dict[object, FlagGroup] = {
     Session: FlagGroup(Session, _SESSION),
     DemoSession: FlagGroup(DemoSession, _SESSION),
     ExperimentSettings: FlagGroup(ExperimentSettings, _EXPERIMENTS),
+    StudentSettings: FlagGroup(StudentSettings, _STUDENT),
     WebFlags: FlagGroup(WebSettings, _WEB),
     CrawlFlags: FlagGroup(CrawlSettings, _CRAWL),
     TrainFlags: FlagGroup(TrainSettings, _TRAIN),

@@ -10,6 +10,7 @@ from ..reasons import Reason
 from .output import explain, say, show_plan, show_table
 
 if TYPE_CHECKING:
+    from ..classify.predict import Predictions
     from ..collect.remove import RemoveResult
     from ..collect.rename import RenameResult
     from ..collect.result import CollectResult
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from ..curate.review import ReviewPage
     from ..duplicates.dedupe import DedupeResult
     from ..export.export_clean import ExportResult
+    from ..export.model.export_model import ModelExport
     from ..pipeline.run import RunResult
     from ..pipeline.status import Status
     from ..report.accuracy import AccuracyReport
@@ -27,7 +29,6 @@ if TYPE_CHECKING:
     from ..report.issues import IssuesReport
     from ..report.mean_ap import MapReport
     from ..store.references import Reference
-    from ..training.predict import Predictions
     from ..training.train import TrainResult
 
 _FEW_CATEGORIES, _MOST_CATEGORIES = 6, 15
@@ -181,6 +182,19 @@ def export(result: ExportResult) -> None:
         )
     held = f"{_count(result.pictures, 'picture')}{splits} under {_count(result.categories, 'label')}"
     say(f"Exported {held} to {result.folder}")
+
+
+def model(result: ModelExport) -> None:
+    if result.stale:
+        say(f"The classifier was trained before the latest changes to: {', '.join(result.stale)}.", style="yellow")
+    held = _count(result.pictures, f"{result.basis} picture")
+    if result.accuracy:
+        say(f"Accuracy on {held}: {result.accuracy}.")
+    else:
+        say("Accuracy was not measured. For that, import a test set --as test.", style="yellow")
+    say(f"It agrees with `predict` on {result.agreement:.1%} of {held}.")
+    what = f"{result.student or 'the classifier'} ({result.bytes / 1e6:.0f} MB, {_count(result.labels, 'label')})"
+    say(f"Exported {what} to {result.folder}. Its README.md shows how to run it.")
 
 
 def issues(result: IssuesReport) -> None:

@@ -1,26 +1,20 @@
 """A frozen backbone: images and phrases in, small cacheable rows out."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional
 
 from ..choices import Precision
 from ..errors import ModelError
-from ..parallel import THREADS
 from ..progress import Progress
-from ..records import Features
-from .device import fastest_precision, is_out_of_memory, memory_format
+from .device import fastest_precision, memory_format
+from .grid import GRID_CHANNELS, GRID_SIDE, pack, projection
 from .int8.runtime import Int8Network, int8_recipe
+from .memory import is_out_of_memory
 from .networks import Network, TransformersNetwork, load_network
 from .weights import Weights
-
-GRID_SIDE = 4
-GRID_CHANNELS = 64
-_GRID_VALUES = GRID_SIDE**2 * GRID_CHANNELS
 
 
 class Backbone:
@@ -32,7 +26,7 @@ class Backbone:
         self.dtype = fastest_precision(device) if is_fast else torch.float32
         may_quantise = is_fast and device.type == "cpu"
         self._int8 = int8_recipe(weights, lambda: self._original, progress) if may_quantise else None
-        self.batch_size = 128 if device.type != "cpu" else 8 * THREADS if self._int8 else 8
+        self.batch_size = 128 if device.type != "cpu" else Int8Network.batch_size if self._int8 else 8
 
     @property
     def cache_key(self) -> dict[str, object]:
@@ -49,8 +43,12 @@ class Backbone:
     def text_cache_key(self) -> dict[str, object]:
         return {**self.cache_key, "precision": str(self.dtype), "input": "text"}
 
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.network.size
+
     @cached_property
-    def network(self) -> Network:
+    def network(self) -> Network | Int8Network:
         if self._int8:
             return Int8Network(self.weights, lambda: self._original, self._progress)
         self._original.vision.to(self.device, self.dtype, memory_format=memory_format(self.device))
@@ -62,11 +60,16 @@ class Backbone:
             return load_network(self.weights)
 
     @torch.inference_mode()
-    def encode_image(self, prepared: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
-        """Return pooled embeddings and full feature maps, for images `squashed` to the network's size."""
-        pixels = self.network.normalise(torch.from_numpy(np.stack(prepared)).to(self.device))
-        pooled, feature_map = self.network.encode_image(pixels if self._int8 else pixels.to(self.dtype))
-        return pooled.float(), feature_map.float()
+    def encode_image(self, prepared: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Return pooled embeddings and projected feature maps, for images `squashed` to the network's size."""
+        if isinstance(network := self.network, Int8Network):
+            return network.encode_image(prepared)
+        pixels = network.normalise(torch.from_numpy(np.stack(prepared)).to(self.device))
+        pooled, feature_map = network.encode_image(pixels.to(self.dtype))
+        projected = feature_map.float().permute(0, 2, 3, 1) @ torch.from_numpy(projection(feature_map.shape[1])).to(
+            self.device
+        )
+        return pooled.float().cpu().numpy(), projected.cpu().numpy()
 
     def embed(self, prepared: Sequence[np.ndarray]) -> np.ndarray:
         """Return a cacheable row for each image, which `unpack` reads. A batch that does not fit is halved."""
@@ -88,34 +91,3 @@ class Backbone:
     def encode_text(self, texts: Sequence[str]) -> np.ndarray:
         assert isinstance(self._original, TransformersNetwork)
         return self._original.encode_text(texts, self.device, self.dtype).numpy()
-
-
-def pack(pooled: Tensor, feature_map: Tensor) -> np.ndarray:
-    """Join the unit-length embedding to a small grid whose positions have unit length on average."""
-    if feature_map.device.type == "mps":
-        feature_map = feature_map.cpu()  # MPS pools only to sizes that divide the input's
-    grid = _projected(functional.adaptive_avg_pool2d(feature_map, GRID_SIDE)).flatten(1)
-    parts = functional.normalize(pooled, dim=1).cpu(), GRID_SIDE * functional.normalize(grid, dim=1).cpu()
-    return torch.cat(parts, dim=1).half().numpy()
-
-
-def full_grid(feature_map: Tensor) -> np.ndarray:
-    """Return every position of each map (images, positions, channels), on the scale of `pack`'s grid."""
-    feature_map = feature_map.cpu()
-    small, full = _projected(functional.adaptive_avg_pool2d(feature_map, GRID_SIDE)), _projected(feature_map)
-    return (GRID_SIDE * full / small.norm(dim=(1, 2), keepdim=True)).numpy()
-
-
-def unpack(rows: np.ndarray) -> Features:
-    grid = rows[:, -_GRID_VALUES:].reshape(len(rows), GRID_SIDE**2, GRID_CHANNELS)
-    return Features(rows[:, :-_GRID_VALUES], grid)
-
-
-def _projected(feature_map: Tensor) -> Tensor:
-    return feature_map.flatten(2).transpose(1, 2) @ _projection(feature_map.shape[1]).to(feature_map.device)
-
-
-@lru_cache
-def _projection(channels: int) -> Tensor:
-    # RandomState's stream is frozen across numpy versions, so cached rows stay comparable.
-    return torch.from_numpy(np.random.RandomState(0).standard_normal((channels, GRID_CHANNELS))).float()

@@ -12,6 +12,7 @@ from . import distributed
 from .sampling import GroupSampler, TrainingData
 
 NEGATIVE = -1  # the label of a group of negatives
+TEACHER_SHARE = 0.5  # of a target, beside the label: knowledge distillation
 _GROUPS_PER_NEGATIVE = 4
 
 
@@ -23,6 +24,7 @@ class Batch:
     corners: Tensor  # (groups, K, 2)
     flips: Tensor  # (groups, K)
     labels: Tensor
+    targets: Tensor  # (groups, categories): the probabilities to learn, and zeros for negatives
 
 
 class Batches:
@@ -52,5 +54,8 @@ class Batches:
             rows, labels = np.vstack([rows, *drawn]), np.append(labels, [NEGATIVE] * self.negatives)
         corners, flips = rng.integers(self._slack + 1, size=(*rows.shape, 2)), rng.random(rows.shape) < 0.5
         mine = slice(distributed.rank(), None, distributed.size())
-        parts = map(torch.from_numpy, (self._pixels[rows[mine]], corners[mine], flips[mine], labels[mine]))
+        targets = (labels[mine, None] == np.arange(self._training_data.n_classes)).astype(np.float32)
+        if (taught := self._training_data.teacher) is not None:
+            targets += TEACHER_SHARE * (taught[rows[mine, 0]] - targets)
+        parts = map(torch.from_numpy, (self._pixels[rows[mine]], corners[mine], flips[mine], labels[mine], targets))
         return Batch(*(part.pin_memory() if self._pin else part for part in parts))

@@ -7,14 +7,14 @@ from pathlib import Path
 import torch
 
 from ..records import Epoch, as_json
-from .finetune_model import FinetuneModel
+from .finetune_model import TrainableModel
 from .tensors import read_tensors, write_tensors
 from .weights import is_whole
 
 
 def save_checkpoint(
     path: Path,
-    model: FinetuneModel,
+    model: TrainableModel,
     optimiser: torch.optim.Optimizer,
     scaler: torch.GradScaler,
     step: int,
@@ -30,7 +30,7 @@ def save_checkpoint(
 
 
 def load_checkpoint(
-    path: Path, model: FinetuneModel, optimiser: torch.optim.Optimizer, scaler: torch.GradScaler
+    path: Path, model: TrainableModel, optimiser: torch.optim.Optimizer, scaler: torch.GradScaler
 ) -> tuple[int, list[Epoch]]:
     """Return the steps done, and their history. A file that is gone or cut short counts as 0 steps."""
     if not is_whole(path):
@@ -41,8 +41,8 @@ def load_checkpoint(
         scaler.load_state_dict(scaling)
     weights = [weight for group in optimiser.param_groups for weight in group["params"]]
     state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
-    for key, value in parts["moments"].items():
-        index, name = key.split(".")
+    for key, saved in parts["moments"].items():
+        (index, name), value = key.split("."), torch.from_numpy(saved)
         # Fused optimisers need each moment tensor to have its weight's memory layout.
         state[int(index)][name] = torch.empty_like(weights[int(index)]).copy_(value) if value.ndim else value
     optimiser.load_state_dict({**optimiser.state_dict(), "state": state})

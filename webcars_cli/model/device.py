@@ -79,22 +79,6 @@ def can_compile(device: torch.device) -> bool:
     return True
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    """Return whether memory ran out. MPS, cuBLAS and the CPU allocator raise a plain `RuntimeError`."""
-    signs = ("out of memory", "ALLOC_FAILED", "can't allocate memory", "Invalid buffer size")
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(sign in str(error) for sign in signs)
-
-
-@contextmanager
-def explaining_memory() -> Iterator[None]:
-    try:
-        yield
-    except (RuntimeError, MemoryError) as error:
-        if not is_out_of_memory(error):
-            raise
-        raise ModelError("Out of memory. Close other programs that use it, or on a GPU use --device cpu.") from error
-
-
 def _fault_of(device: torch.device) -> str | None:
     """Return why a GPU cannot run a kernel, if it cannot. One too old for the wheel is listed all the same."""
     if device.type != "cpu":

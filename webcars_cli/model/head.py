@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..choices import AttentionOver
+from .grid import EPSILON
 
-EPSILON = 0.1
 REGULARISER_WEIGHT = 0.1
 
 

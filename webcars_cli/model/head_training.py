@@ -11,13 +11,13 @@ from torch.nn import functional
 
 from ..settings import TrainSettings
 from .device import one_torch_thread
+from .grid import POOLED_SCALE
 from .head import REGULARISER_WEIGHT, Head, regulariser
 from .sampling import GroupSampler, TrainingData
 
 LEAST_GROUPS = 128  # in a step
 LEAST_STEPS = 10  # in an epoch, however few the images
 MOST_STEPS = 150  # by then each category has given 300 groups, and a linear head gains little from more
-POOLED_SCALE = 4.0  # the pooled embedding carries more than the grid
 CLASSIFIER_RATE = 0.01  # learning rate for each category: with more of them, each is in fewer groups
 CLASSIFIER_DECAY = 3.0  # weight decay, divided by the number of images, so that more earn a sharper fit
 DETECTOR_RATE = 0.3

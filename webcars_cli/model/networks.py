@@ -1,6 +1,5 @@
 """timm and transformers models behind one interface."""
 
-import json
 import math
 from collections.abc import Sequence
 from functools import cache, cached_property
@@ -12,7 +11,7 @@ from torch import Tensor
 
 from ..errors import ModelError
 from .device import memory_format
-from .weights import PREPROCESSING, Weights
+from .weights import Weights, preprocessing
 
 
 class Network:
@@ -118,14 +117,6 @@ def load_network(weights: Weights, *, pretrained: bool = True) -> Network:
     except (OSError, ValueError, LookupError, RuntimeError, TypeError, AttributeError) as error:
         raise ModelError(f"'{weights.name}' does not work as an image backbone: {error}") from error
     return network
-
-
-def preprocessing(folder: Path) -> tuple[tuple[int, int], Sequence[float], Sequence[float]]:
-    """Return a transformers model's input size, mean and standard deviation."""
-    config = json.loads((folder / PREPROCESSING).read_bytes())
-    size = config.get("crop_size") or config["size"]
-    side = size if isinstance(size, int) else size.get("height") or size["shortest_edge"]
-    return (side, side), config["image_mean"], config["image_std"]
 
 
 @cache

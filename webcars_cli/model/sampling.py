@@ -13,6 +13,7 @@ class TrainingData:
     labels: np.ndarray
     weights: np.ndarray  # how often each is drawn as an example of its label; may be zero
     negatives: list[np.ndarray]  # each pool is drawn from equally, so that a large one does not drown a small one
+    teacher: np.ndarray | None = None  # another model's probabilities (images, categories), for a student
 
 
 class GroupSampler:

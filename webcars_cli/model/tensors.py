@@ -1,32 +1,37 @@
-"""Named sets of tensors in one safetensors file."""
+"""Named sets of arrays in one safetensors file."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
 from safetensors import safe_open
-from safetensors.torch import save
+from safetensors.numpy import save
 
 from ..disk import atomic_path
 
+Parts = dict[str, dict[str, np.ndarray]]
 
-def write_tensors(path: Path, parts: Mapping[str, Mapping[str, torch.Tensor | np.ndarray]], **notes: str) -> None:
-    flat = {
-        f"{part}.{name}": torch.as_tensor(value).cpu().contiguous()
-        for part, tensors in parts.items()
-        for name, value in tensors.items()
+
+def as_arrays(tensors: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """Return arrays, or torch's tensors on any device, as arrays in plain order."""
+    return {
+        name: np.asarray(value.cpu() if hasattr(value, "cpu") else value, order="C") for name, value in tensors.items()
     }
+
+
+def write_tensors(path: Path, parts: Mapping[str, Mapping[str, Any]], **notes: str) -> None:
+    flat = {f"{part}.{name}": value for part, tensors in parts.items() for name, value in as_arrays(tensors).items()}
     with atomic_path(path) as partial:
         partial.write_bytes(save(flat, notes))
 
 
-def read_tensors(path: Path) -> tuple[dict[str, dict[str, torch.Tensor]], dict[str, str]]:
-    parts: dict[str, dict[str, torch.Tensor]] = defaultdict(dict)
-    with safe_open(path, "pt") as file:
+def read_tensors(path: Path) -> tuple[Parts, dict[str, str]]:
+    parts: Parts = defaultdict(dict)
+    with safe_open(path, "np") as file:
         keys: list[str] = file.keys()
         for key in keys:
             part, _, name = key.partition(".")
-            parts[part][name] = file.get_tensor(key).clone()  # Windows cannot replace a file that is still mapped
+            parts[part][name] = file.get_tensor(key).copy()  # Windows cannot replace a file that is still mapped
         return parts, file.metadata()

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ..choices import Optimiser
 from ..errors import ModelError
@@ -19,9 +18,10 @@ from ..settings import TrainSettings
 from . import distributed
 from .batches import NEGATIVE, Batch, Batches
 from .checkpoint import load_checkpoint, save_checkpoint
-from .device import can_compile, is_out_of_memory
-from .finetune_model import FinetuneModel, crop_and_flip
+from .device import can_compile
+from .finetune_model import TrainableModel, crop_and_flip
 from .head import REGULARISER_WEIGHT, regulariser
+from .memory import is_out_of_memory
 from .sampling import TrainingData
 
 SAVE_EVERY = 60.0  # seconds: the most work that a kill can lose
@@ -31,7 +31,7 @@ _WORTH_COMPILING = 5000  # steps
 
 class Trainer:
     def __init__(
-        self, model: FinetuneModel, pixels: np.ndarray, training_data: TrainingData, settings: TrainSettings
+        self, model: TrainableModel, pixels: np.ndarray, training_data: TrainingData, settings: TrainSettings
     ) -> None:
         if settings.step_groups < distributed.size():
             raise ModelError(f"--step-groups must be at least {distributed.size()}, one for each process.")
@@ -55,8 +55,7 @@ class Trainer:
     def run(self, checkpoint: Path, progress: Progress) -> list[Epoch]:
         """Train to the end, from `checkpoint` if it exists."""
         done, history = load_checkpoint(checkpoint, self._model, self._optimiser, self._scaler)
-        # Pretrained batch statistics stay as they are, so a step is the same however it is split.
-        self._model.train(self._settings.from_scratch)
+        self._model.train(self._model.updates_batch_norm)
         steps, per_epoch = range(done, self._steps), self.batches.steps_per_epoch
         sums, saved_at = torch.zeros(2, device=self._model.device), time.monotonic()
         batches = progress.track(map_ahead(self.batches, steps, ahead=8), "Fine-tuning", len(steps), "steps")
@@ -95,13 +94,13 @@ class Trainer:
 
     def _forward_backward(self, batch: Batch, start: int, is_last: bool) -> Tensor:
         model, batches = self._model, self.batches
-        pixels, corners, flips, labels = (
+        pixels, corners, flips, labels, targets = (
             part[start : start + self._micro_batch].to(model.device, non_blocking=True) for part in vars(batch).values()
         )
         crops = crop_and_flip(pixels.flatten(0, 1), corners.flatten(0, 1), flips.flatten(), model.side)
         with nullcontext() if is_last or self._forward is model else self._forward.no_sync():  # type: ignore[operator]
             logits, u = self._forward(crops.unflatten(0, flips.shape))
-            loss = functional.cross_entropy(logits, labels, ignore_index=NEGATIVE, reduction="sum") / batches.examples
+            loss = -(targets * logits.log_softmax(dim=1)).sum() / batches.examples
             hinges = regulariser(u, torch.where(labels == NEGATIVE, -1, 1)).sum()
             # Weighted by zero without R, because every process must send a gradient for every weight.
             weight = REGULARISER_WEIGHT * bool(batches.negatives) / (batches.examples + batches.negatives)
@@ -117,9 +116,13 @@ class Trainer:
         return warmed_up * (1 + math.cos(math.pi * step / self._steps)) / 2
 
 
-def _optimiser(model: FinetuneModel, settings: TrainSettings) -> torch.optim.Optimizer:
-    backbone = [parameter for parameter in model.vision.parameters() if parameter.requires_grad]
+def _optimiser(model: TrainableModel, settings: TrainSettings) -> torch.optim.Optimizer:
     head, rate, fused = list(model.head.parameters()), settings.learning_rate, model.device.type == "cuda"
+    backbone = [
+        weight
+        for weight in model.vision.parameters()
+        if weight.requires_grad and all(weight is not own for own in head)
+    ]
     if settings.optimiser is Optimiser.SGD:
         return torch.optim.SGD(backbone + head, rate, momentum=0.9, nesterov=True, weight_decay=5e-4, fused=fused)
     groups: list[dict] = [{"params": backbone}, {"params": head, "lr": ADAMW_HEAD_RATE * rate}]

@@ -6,6 +6,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -65,6 +66,14 @@ class Weights:
         with atomic_path(_note_of(self.revision)) as partial:
             partial.write_bytes(bytes(self.folder))
         return f"./{self.folder.name}"
+
+
+def preprocessing(folder: Path) -> tuple[tuple[int, int], Sequence[float], Sequence[float]]:
+    """Return a transformers model's input size, mean and standard deviation."""
+    config = json.loads((folder / PREPROCESSING).read_bytes())
+    size = config.get("crop_size") or config["size"]
+    side = size if isinstance(size, int) else size.get("height") or size["shortest_edge"]
+    return (side, side), config["image_mean"], config["image_std"]
 
 
 def find_weights(name: str, progress: Progress, revision: str | None = None) -> Weights:

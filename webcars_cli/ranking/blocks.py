@@ -40,3 +40,9 @@ def log_sum_exp(matrix: np.ndarray) -> np.ndarray:
     """Return each row's soft maximum. scipy's takes several times as long."""
     highest = matrix.max(axis=1)
     return highest + np.log(np.exp(matrix - highest[:, None]).sum(axis=1))
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    """Return each row's probabilities, without scipy, which `predict` would wait for."""
+    logits = as_float32(logits)
+    return np.exp(logits - log_sum_exp(logits)[:, None])

@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 
-from .blocks import as_float32, blocks, log_sum_exp, paired_dots, take_per_row
+from .blocks import as_float32, blocks, log_sum_exp, paired_dots, softmax, take_per_row
 from .class_odds import ClassOdds, ClassScores, fuse_class_scores
 from .labels import CentroidSimilarity, Labels, lower_spread
+from .outliers import log_distances
 from .zero_shot import CLEAR_LEAD, NO_MATCH, USUAL_MARGIN, Junk, ZeroShot
 
 ENOUGH_SIMILARITY = 0.65  # of the category's usual closeness
@@ -51,7 +52,7 @@ class OutOfFold:
 
     def probabilities(self, classes: np.ndarray) -> np.ndarray:
         """Return the paper's score, for each image under the category in `classes`."""
-        parts = (take_per_row(softmax(as_float32(self.logits[b]), axis=1), classes[b]) for b in blocks(len(classes)))
+        parts = (take_per_row(softmax(self.logits[b]), classes[b]) for b in blocks(len(classes)))
         return np.concatenate(list(parts))
 
 
@@ -194,10 +195,6 @@ class SignalSource:
 
     def _spread(self, values: np.ndarray) -> float:
         return self._labelled.spread(values, self.weights)
-
-
-def log_distances(cosines: np.ndarray) -> np.ndarray:
-    return np.log(1.001 - cosines)
 
 
 def initial_scores(inputs: SignalInputs) -> np.ndarray:

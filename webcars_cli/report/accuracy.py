@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from ..choices import Purpose, Role, Stage
+from ..classify import read_classifier
 from ..duplicates import dedupe_if_stale, neighbours_of
 from ..errors import NotReadyError
 from ..progress import SILENT, Progress
@@ -17,7 +18,6 @@ from ..store import candidates, copies, fingerprints, gallery
 from ..store.marks import current_marks
 from ..store.runs import last_run, record_run, require_training
 from ..store.workspace import Location, Workspace, open_workspace
-from ..training import load_classifier
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,10 @@ def _report(workspace: Workspace, device: str, progress: Progress) -> AccuracyRe
     dedupe_if_stale(workspace, progress)
     if not candidates.has_tests(workspace.db):
         raise NotReadyError("There is no test set. Import data with a test split, or PATH --as test.")
-    classifier = load_classifier(workspace.root, device=device, progress=progress)
-    tests, left_out = _leak_free_tests(workspace, set(classifier.categories))
-    predicted = classifier.label_stored(workspace.root, [(sha256, path) for _, sha256, path in tests])
+    classifier = read_classifier(workspace.root, progress).load(device, progress)
+    tests, left_out = leak_free_tests(workspace, set(classifier.categories))
+    logits = classifier.outputs_of_stored(workspace.root, [(sha256, path) for _, sha256, path in tests]).logits
+    predicted = [classifier.categories[label] for label in logits.argmax(axis=1)]
     outcomes: dict[str, list[bool]] = defaultdict(list)
     missed: dict[tuple[str, str], list[str]] = defaultdict(list)
     for (category, sha256, _), label in zip(tests, predicted, strict=True):
@@ -84,7 +85,8 @@ def _report(workspace: Workspace, device: str, progress: Progress) -> AccuracyRe
     return report
 
 
-def _leak_free_tests(workspace: Workspace, known: set[str]) -> tuple[list[tuple[str, str, str]], dict[str, int]]:
+def leak_free_tests(workspace: Workspace, known: set[str]) -> tuple[list[tuple[str, str, str]], dict[str, int]]:
+    """Return (category, sha256, stored path) of the test images that count, and why the others do not."""
     db = workspace.db
     neighbours, learnt = neighbours_of(fingerprints.pairs(db)), copies.trained_nodes(db)
     hashed = [*copies.best_first(db, Role.TEST), *(one for one in copies.best_first(db, Role.TRAIN) if one.held_in)]

@@ -11,8 +11,8 @@ from statistics import fmean
 from ..choices import Method
 from ..disk import atomic_path
 from ..duplicates import dedupe_if_stale
-from ..model.device import explaining_memory
 from ..model.distributed import on_rank_zero
+from ..model.memory import explaining_memory
 from ..pages.plots import accuracy_by_group_size
 from ..parallel import one_blas_thread
 from ..progress import SILENT, Progress
@@ -68,6 +68,8 @@ def _experiment(
     outcomes: dict[tuple[Method, int, int], list[dict[str, float | None]]] = defaultdict(list)
     for (method, group_size), noise, seed in progress.track(trials, "Experiments", len(trials), "trials"):
         settings = replace(training, method=method, group_size=group_size, seed=seed)
+        if training.finetune:  # as in the paper, every variant takes as many steps, however large its groups
+            settings = replace(settings, passes=training.passes * group_size / training.group_size)
         key = {"options": replace(settings, device="auto"), "noise": noise, "inputs": inputs}
         if (result := finished.get(as_json(key))) is None:
             result = vars(runner.run(settings, noise))

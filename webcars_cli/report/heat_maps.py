@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..choices import Method
+from ..classify import load_classifier
 from ..errors import ModelError, NotReadyError
 from ..imaging.thumbnails import under_heat
 from ..progress import Progress
@@ -27,8 +28,6 @@ def heat_maps(
     trained = require_training(workspace.db)
     if not Method(trained.result["method"]).attends:
         return "This model pools by plain averaging, so it has no attention to show.", []
-    from ..training import load_classifier  # loads torch
-
     best = _in_turns([[card for card in ranking if card.kept] for ranking in rankings])
     worst = _in_turns([[card for card in reversed(ranking) if not card.kept] for ranking in rankings])
     paths = [gallery.stored_path(workspace.db, card.sha256) or "" for card in best + worst]

@@ -9,7 +9,7 @@ from typing import Any
 from sqlite_utils import Database
 
 from ..curate import last_cut, on_current_verdicts
-from ..errors import InputError, ModelError, NotReadyError
+from ..errors import ModelError, NotReadyError
 from ..imaging.thumbnails import thumbnail
 from ..pages.rendering import render, stylesheet
 from ..parallel import map_on_all_cores
@@ -18,7 +18,7 @@ from ..reasons import Reason
 from ..store import candidates, gallery, manifest, references
 from ..store.files import read_stored
 from ..store.workspace import Location, Workspace, open_workspace
-from ..writers.output_folder import Changes, output_folder, replacing
+from ..writers.output_folder import output_folder, refuse_edited, replacing
 from .accuracy import current_accuracy
 from .categories import describe_categories, describe_cut
 from .heat_maps import heat_maps
@@ -53,11 +53,7 @@ def report_html(
 
 
 def _write(workspace: Workspace, folder: Path, truth: Location | None, device: str, progress: Progress) -> HtmlReport:
-    def refuse_edits(changes: Changes) -> None:
-        if changes.edited:
-            raise InputError(f"{folder / changes.edited[0]} was edited. Move or delete it, or give another --out.")
-
-    with replacing(folder, refuse_edits, "report") as staged:
+    with replacing(folder, partial(refuse_edited, folder), "report") as staged:
         db, staging = workspace.db, staged.root
         quality = describe_quality(workspace, truth, staging)
         categories = describe_categories(db, quality.by_category)

@@ -45,14 +45,14 @@ def load_embeddings(workspace: Location, *, device: str = "auto", progress: Prog
 
 
 def _embeddings(workspace: Workspace, device: str, progress: Progress) -> np.ndarray:
-    from ..training import embed_stored  # loads torch
+    from ..embedding.embed import Embedder  # loads torch
 
     rows = workspace.db.execute(f"select iif(reason = 'removed', null, sha256), path {_IN_ORDER}").fetchall()
     trained, stored = last_run(workspace.db, Stage.TRAIN), [row for row in rows if row[0]]
     if not stored:
         raise NotReadyError("There are no pictures to embed. Run `webcars crawl` or `webcars import` first.")
     settings = replace(TrainSettings(**trained.settings if trained else {}), device=device)
-    pooled = embed_stored(workspace.root, stored, settings, progress)
+    pooled = Embedder(settings, progress).embed_images(workspace.root, stored).pooled
     embeddings = np.full((len(rows), pooled.shape[1]), np.nan, np.float32)
     embeddings[[bool(sha256) for sha256, _ in rows]] = pooled
     return embeddings

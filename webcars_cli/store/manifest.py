@@ -66,10 +66,10 @@ def ranked(db: Database) -> Iterator[Ranked]:
     return map(Ranked._make, rows)
 
 
-def kept_copy_groups(db: Database, each_at_most: int) -> list[CopyGroup]:
+def kept_copy_groups(db: Database, each_at_most: int = 2**62) -> list[CopyGroup]:
     """Return each category's first kept copy groups by hash, which are a random sample."""
     rows = db.execute(
-        """select category, copy_group, path, null, null from (
+        """select category, copy_group, path, null, held_in from (
             select v.category, sha256 as own, row_number() over (partition by v.category order by sha256) as place
             from verdicts v join candidates on id = candidate_id where reason is null
         ) cross join copies on copies.sha256 = own cross join images on images.sha256 = copy_group

@@ -393,6 +393,11 @@ def splits_flaws_and_edits(db: Database) -> None:
         );
         delete from preferences where name like 'imported %';
 
+        -- The paper's recipe was remembered flag by flag, and drawing evenly had no flag of its own.
+        update preferences set value = json_set(value, '$.sampling', 'even')
+        where name = 'settings train' and json_extract(value, '$.optimiser') = 'sgd'
+            and json_extract(value, '$.passes') = 3;
+
         drop view clean_manifest;
         drop view manifest;
         drop view uncut;

@@ -6,6 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
+from ..embedding.embed import Embedder
 from ..errors import NotReadyError
 from ..model.sampling import TrainingData
 from ..progress import Progress
@@ -17,10 +18,9 @@ from ..records import Outputs
 from ..settings import TrainSettings
 from ..store import candidates, scores
 from ..store.workspace import Workspace
-from .embed import Embedder
 from .finetune import Finetuner
 from .fitting import load_training_set
-from .frozen_model import HeadTrainer
+from .heads import HeadTrainer
 from .negatives_and_marks import LEAST_NEGATIVES
 
 

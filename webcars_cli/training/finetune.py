@@ -14,7 +14,7 @@ from ..errors import WorkspaceError
 from ..imaging.decode import squashed
 from ..model import distributed
 from ..model.device import choose_device
-from ..model.finetune_model import FinetuneModel
+from ..model.finetune_model import FinetuneModel, StudentModel, TrainableModel
 from ..model.sampling import TrainingData
 from ..model.trainer import Trainer
 from ..model.weights import Weights, find_weights
@@ -24,13 +24,16 @@ from ..records import Epoch, Outputs, as_json
 from ..settings import TrainSettings
 from ..store.files import file_size, read_stored
 
-SCRATCH = "finetuning"
+_SCRATCH = {
+    FinetuneModel: "finetuning",
+    StudentModel: "teaching",
+}  # apart, so that neither costs the other its checkpoint
 _BATCH_SIZE = 32
 
 
 @dataclass(frozen=True)
 class FinetuneRun:
-    model: FinetuneModel
+    model: TrainableModel
     history: list[Epoch]
     checkpoint: Path
 
@@ -38,22 +41,32 @@ class FinetuneRun:
 class Finetuner:
     """Trains on `files`, (sha256, stored path) pairs, whose places are the rows of a `TrainingData`."""
 
-    def __init__(self, root: Path, files: Sequence[tuple[str, str]], weights: Weights, progress: Progress) -> None:
-        self._root, self._files, self._weights, self._progress = root, files, weights, progress
-        self._scratch = root / SCRATCH
+    def __init__(
+        self,
+        root: Path,
+        files: Sequence[tuple[str, str]],
+        weights: Weights,
+        progress: Progress,
+        kind: type[TrainableModel] = FinetuneModel,
+    ) -> None:
+        self._root, self._files, self._weights, self._progress, self._kind = root, files, weights, progress, kind
+        self._scratch = root / _SCRATCH[kind]
 
     def fit(self, training_data: TrainingData, settings: TrainSettings) -> FinetuneRun:
         """Return a fine-tuned model. The same data and settings carry on from their checkpoint, on any device."""
-        model = FinetuneModel(self._weights, training_data.n_classes, settings, choose_device(settings.device))
+        model = self._kind(self._weights, training_data.n_classes, settings, choose_device(settings.device))
         pixels = self._resized(model.stored_side)
         recipe = as_json([pixels.name, self._weights.revision, replace(settings, device="auto")]).encode()
         arrays = (training_data.labels, training_data.weights, *training_data.negatives)
+        arrays += () if training_data.teacher is None else (training_data.teacher.argmax(axis=1),)
         checkpoint = self._scratch / f"{_digest(recipe, *(array.tobytes() for array in arrays))}.safetensors"
-        with distributed.workers_run(_train_as_worker, self._weights.name, pixels, training_data, settings, checkpoint):
+        with distributed.workers_run(
+            _train_as_worker, self._kind, self._weights.name, pixels, training_data, settings, checkpoint
+        ):
             trainer = Trainer(model, _mapped(pixels, model.stored_side), training_data, settings)
             return FinetuneRun(model, trainer.run(checkpoint, self._progress), checkpoint)
 
-    def predict(self, model: FinetuneModel, rows: np.ndarray) -> Outputs:
+    def predict(self, model: TrainableModel, rows: np.ndarray) -> Outputs:
         pixels = _mapped(self._resized(model.stored_side), model.stored_side)
         blocks = list(in_blocks(rows, _BATCH_SIZE))
         shown = self._progress.track(blocks, "Judging", len(blocks), "batches")
@@ -65,7 +78,7 @@ class Finetuner:
         needed = len(self._files) * side * side * 3
         if file_size(str(path)) == needed:
             return path
-        remove_scratch(self._root)  # what is there was for other images
+        remove_scratch(self._root, self._kind)  # what is there was for other images
         if needed > shutil.disk_usage(self._root).free:
             raise WorkspaceError(f"Fine-tuning needs {needed / 1e9:.1f} GB in {self._root}. Free some space.")
         read = partial(read_stored, self._root, partial(squashed, size=(side, side)))
@@ -76,16 +89,21 @@ class Finetuner:
         return path
 
 
-def remove_scratch(root: Path) -> None:
+def remove_scratch(root: Path, kind: type[TrainableModel] = FinetuneModel) -> None:
     """Remove the sized images and the checkpoints, once the results are safe."""
-    shutil.rmtree(root / SCRATCH, ignore_errors=True)
+    shutil.rmtree(root / _SCRATCH[kind], ignore_errors=True)
 
 
 def _train_as_worker(
-    backbone: str, pixels: Path, training_data: TrainingData, settings: TrainSettings, checkpoint: Path
+    kind: type[TrainableModel],
+    backbone: str,
+    pixels: Path,
+    training_data: TrainingData,
+    settings: TrainSettings,
+    checkpoint: Path,
 ) -> None:
     weights = find_weights(backbone, SILENT)
-    model = FinetuneModel(weights, training_data.n_classes, settings, choose_device(settings.device))
+    model = kind(weights, training_data.n_classes, settings, choose_device(settings.device))
     Trainer(model, _mapped(pixels, model.stored_side), training_data, settings).run(checkpoint, SILENT)
 
 

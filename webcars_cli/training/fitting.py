@@ -8,15 +8,20 @@ from typing import NamedTuple
 import numpy as np
 from sqlite_utils import Database
 
-from ..choices import Purpose, Role
+from ..choices import Purpose, Role, Sampling
+from ..classify import Classifier, FrozenModel
+from ..embedding.embed import Embedder
 from ..errors import InputError
+from ..model.finetune_model import FinetuneModel
 from ..model.sampling import TrainingData
+from ..model.tensors import as_arrays
 from ..progress import Progress
 from ..ranking import CONFIDENT, fitted
 from ..ranking.active.features import AnswerFeatures, answer_features
 from ..ranking.active.learner import Answers, Learner
 from ..ranking.labels import Labels
-from ..ranking.outliers import OutlierDetector, fit_outlier_detector
+from ..ranking.outlier_fitting import fit_outlier_detector
+from ..ranking.outliers import OutlierDetector
 from ..readers.rows import known_spelling
 from ..reasons import Reason
 from ..records import Epoch
@@ -25,14 +30,10 @@ from ..store import candidates, scores
 from ..store.flaws import flaws_by_image
 from ..store.marks import current_marks
 from ..store.workspace import Workspace
-from .classifier import Classifier
-from .embed import Embedder
 from .finetune import Finetuner, FinetuneRun
-from .frozen_model import FrozenModel, HeadTrainer
+from .heads import HeadTrainer
 from .negatives_and_marks import Supervision
 from .scoring import Predict, Scoring, cross_validate, rescore, score_with_heads, score_without_model
-
-_OUTLIER_SAMPLE = 100  # images of each category
 
 
 @dataclass(frozen=True)
@@ -89,21 +90,16 @@ def _examples(db: Database, names: set[str]) -> tuple[list[scores.CopyGroup], li
 
 
 def fit_frozen(given: TrainingSet, settings: TrainSettings, embedder: Embedder, progress: Progress) -> Fitted:
-    """Return held-out scores and a final head, in which confidently misfiled images teach their true category."""
+    """Return held-out scores, and a final head that learns from what they say."""
     scoring = score_with_heads(given.scoring, settings, rng := np.random.default_rng(settings.seed), progress)
-    posterior, heads, known = scoring.posterior, scoring.heads, scoring.supervision
-    features, marked = _answer_features(scoring), np.flatnonzero(~np.isnan(known.marks))
-    taught = Learner(features, Answers(marked, known.marks[marked] == 1, known.mark_weights[marked])).scores()
-    misfiled = (posterior.suggested_scores >= CONFIDENT) & np.isnan(known.marks)
-    weights = np.where(misfiled, posterior.suggested_scores, taught)
-    data = known.training_data(scoring.inputs.labelled, weights, ~known.held_out)
-    if 0 < known.held_out.sum() < len(weights):  # not even the whitening may see them
+    features, heads, known = _answer_features(scoring), scoring.heads, scoring.supervision
+    data = _by_score(scoring, features)
+    if 0 < known.held_out.sum() < len(known.held_out):  # not even the whitening may see them
         heads = HeadTrainer(heads.features, np.flatnonzero(~known.held_out), embedder.backbone.device)
-    data = replace(data, labels=np.where(misfiled, posterior.best_other, data.labels))
     with progress.task("Fitting the classifier", 1, "heads") as advance:
-        head = heads.fit(data, settings, rng).cpu()
+        head = as_arrays(heads.fit(data, settings, rng).state_dict())
         advance(1)
-    model = FrozenModel(embedder.backbone, heads.whitening, head, _zero_shot_weights(scoring))
+    model = FrozenModel(embedder.backbone, heads.whitening, head, settings.method.attends, _zero_shot_weights(scoring))
     outliers = _outlier_detector(scoring, lambda rows: model.predict_features(heads.features[rows]))
     return Fitted(scoring, features, Classifier(given.names, model, outliers, embedder), [])
 
@@ -112,7 +108,11 @@ def fit_finetuned(
     root: Path, given: TrainingSet, settings: TrainSettings, embedder: Embedder, progress: Progress
 ) -> Fitted:
     scoring, finetuner = given.scoring, Finetuner(root, given.files, embedder.backbone.weights, progress)
-    evenly = np.ones(len(scoring.scores))  # as in the paper, wrong images are drawn as often as right ones
+    known, rng = scoring.supervision, np.random.default_rng(settings.seed)
+    data = known.training_data(scoring.inputs.labelled, weights := np.ones(len(scoring.scores)), ~known.held_out)
+    if settings.sampling is Sampling.SCORE:
+        with_heads = score_with_heads(scoring, settings, rng, progress)
+        data, weights = _by_score(with_heads, _answer_features(with_heads)), with_heads.scores
 
     def tune(data: TrainingData) -> FinetuneRun:
         if not data.weights.any():
@@ -122,13 +122,24 @@ def fit_finetuned(
     def fit(data: TrainingData) -> Predict:
         return partial(finetuner.predict, (final if settings.folds == 1 else tune(data)).model)
 
-    final = tune(scoring.supervision.training_data(scoring.inputs.labelled, evenly, ~scoring.supervision.held_out))
-    rng = np.random.default_rng(settings.seed)
-    scoring = rescore(scoring, cross_validate(scoring, fit, settings.folds, evenly, rng, progress))
+    final = tune(data)
+    assert isinstance(final.model, FinetuneModel)
+    scoring = rescore(scoring, cross_validate(scoring, fit, settings.folds, weights, rng, progress))
     outliers = _outlier_detector(scoring, partial(finetuner.predict, final.model))
     return Fitted(
         scoring, _answer_features(scoring), Classifier(given.names, final.model, outliers, embedder), final.history
     )
+
+
+def _by_score(scoring: Scoring, features: AnswerFeatures) -> TrainingData:
+    """Return the images weighted by their taught scores. One that is clearly misfiled teaches its true category."""
+    posterior, known = scoring.posterior, scoring.supervision
+    marked = np.flatnonzero(~np.isnan(known.marks))
+    taught = Learner(features, Answers(marked, known.marks[marked] == 1, known.mark_weights[marked])).scores()
+    misfiled = (posterior.suggested_scores >= CONFIDENT) & np.isnan(known.marks)
+    weights = np.where(misfiled, posterior.suggested_scores, taught)
+    data = known.training_data(scoring.inputs.labelled, weights, ~known.held_out)
+    return replace(data, labels=np.where(misfiled, posterior.best_other, data.labels))
 
 
 def _answer_features(scoring: Scoring) -> AnswerFeatures:
@@ -136,12 +147,8 @@ def _answer_features(scoring: Scoring) -> AnswerFeatures:
 
 
 def _outlier_detector(scoring: Scoring, predict: Predict) -> OutlierDetector:
-    labelled = scoring.inputs.labelled
-    # Within a category the images stand in the order of their hashes, so the first are a random sample.
-    rows = np.concatenate([members[:_OUTLIER_SAMPLE] for members in labelled.members])
-    sample = Labels(labelled.labels[rows], labelled.copy_groups[rows])
-    weights = (scoring.scores * scoring.supervision.counted)[rows] + 1e-3
-    return fit_outlier_detector(predict(rows), sample, weights, detects=scoring.supervision.regularise)
+    weights, detects = scoring.scores * scoring.supervision.counted + 1e-3, scoring.supervision.regularise
+    return fit_outlier_detector(predict, scoring.inputs.labelled, weights, detects=detects)
 
 
 def _zero_shot_weights(scoring: Scoring) -> np.ndarray:

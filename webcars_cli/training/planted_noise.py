@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..model.device import explaining_memory
+from ..embedding.embed import Embedder
+from ..model.memory import explaining_memory
 from ..progress import Progress
 from ..ranking.labels import Labels
 from ..ranking.noise_injection import plant_noise
@@ -12,7 +13,6 @@ from ..settings import TrainSettings
 from ..store import candidates, manifest, scores
 from ..store.runs import require_training
 from ..store.workspace import Workspace
-from .embed import Embedder
 from .negatives_and_marks import Supervision
 from .scoring import score_with_heads, score_without_model
 

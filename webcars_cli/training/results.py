@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..embedding.embed import Embedder
 from ..ranking.active.features import AnswerFeatures
 from ..ranking.kinds import cluster, name_clusters
 from ..ranking.posterior import describing_phrases, drop_reasons
@@ -11,7 +12,6 @@ from ..ranking.vocabulary import LOOKS, VOCABULARY
 from ..reasons import NO_CONTENT, Reason
 from ..records import Score
 from ..store.scores import CopyGroup
-from .embed import Embedder
 from .fitting import TrainingSet
 from .scoring import Scoring
 

@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from ..embedding.embed import Embedder
 from ..model.sampling import TrainingData
 from ..progress import Progress
 from ..ranking import fitted
@@ -21,8 +22,7 @@ from ..ranking.vocabulary import PLAIN, VOCABULARY
 from ..ranking.zero_shot import Prompts, match_phrases
 from ..records import Category, Features, Outputs
 from ..settings import TrainSettings
-from .embed import Embedder
-from .frozen_model import HeadTrainer
+from .heads import HeadTrainer
 from .negatives_and_marks import Supervision, with_negatives
 
 Predict = Callable[[np.ndarray], Outputs]  # a trained model's outputs for some rows

@@ -10,10 +10,11 @@ from pathlib import Path
 from ..choices import Method, Role, Stage
 from ..disk import atomic_path
 from ..duplicates import dedupe_if_stale
+from ..embedding.embed import Embedder
 from ..errors import InputError, NotReadyError
 from ..imaging.watermark import has_watermark
-from ..model.device import explaining_memory
 from ..model.distributed import on_rank_zero
+from ..model.memory import explaining_memory
 from ..parallel import one_blas_thread
 from ..progress import SILENT, Progress
 from ..ranking.category_flags import category_flags
@@ -25,7 +26,6 @@ from ..state.remembered import as_flags, load_flags, remembering
 from ..store import candidates, flaws, scores
 from ..store.runs import record_run
 from ..store.workspace import Location, Workspace, open_workspace
-from .embed import Embedder
 from .finetune import remove_scratch
 from .fitting import fit_finetuned, fit_frozen, load_training_set
 from .notes import training_notes

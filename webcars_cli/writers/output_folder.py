@@ -88,6 +88,11 @@ def refuse_foreign_folder(folder: Path, kind: str = DATA_SET) -> None:
         )
 
 
+def refuse_edited(folder: Path, changes: Changes) -> None:
+    if changes.edited:
+        raise InputError(f"{folder / changes.edited[0]} was edited. Move or delete it, or give another --out.")
+
+
 def changes_in(folder: Path, kind: str = DATA_SET) -> Changes:
     refuse_foreign_folder(folder, kind)
     if not (file := _inventory_file(folder, kind)).is_file():

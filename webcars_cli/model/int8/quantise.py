@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..graph import Graph, Value
 from ..networks import Network
-from .graph import Graph, Value
 
 _SMOOTHING = 0.65  # how much of a channel's range moves from the activations to the weights
 

@@ -1,6 +1,7 @@
 """Features of images and phrases, computed once and then read from the cache."""
 
 import hashlib
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -12,10 +13,11 @@ import numpy as np
 
 from ..imaging.decode import squashed
 from ..model import distributed
-from ..model.backbone import Backbone, unpack
-from ..model.device import choose_device, explaining_memory
-from ..model.weights import find_weights
-from ..parallel import map_ahead, map_on_all_cores
+from ..model.backbone import Backbone
+from ..model.device import choose_device
+from ..model.grid import unpack
+from ..model.weights import Weights, find_weights
+from ..parallel import in_blocks, map_ahead, map_on_all_cores
 from ..progress import SILENT, Progress
 from ..records import Features
 from ..settings import TrainSettings
@@ -25,12 +27,13 @@ from .feature_cache import FeatureCache
 Input = TypeVar("Input")
 
 _SAVE_EVERY = 30.0  # seconds: the most work that a kill can lose
+_SENT_TOGETHER = 50_000  # rows
 
 
 class Embedder:
-    def __init__(self, settings: TrainSettings, progress: Progress, revision: str | None = None) -> None:
+    def __init__(self, settings: TrainSettings, progress: Progress, weights: Weights | None = None) -> None:
         device = choose_device(settings.device, progress)
-        weights = find_weights(settings.backbone, progress, revision)
+        weights = weights or find_weights(settings.backbone, progress)
         self.backbone = Backbone(weights, device, settings.precision, progress)
         self.images_embedded = 0
         self._settings, self._progress = settings, progress
@@ -45,8 +48,9 @@ class Embedder:
             with distributed.workers_run(_embed_as_worker, self._settings, root, new):
                 self.add_images(cache, root, new[:: distributed.size()])
             if distributed.size() > 1:
-                # A worker on another machine has its own cache, so embed here whatever is still missing.
                 cache = FeatureCache(self.backbone.cache_key)
+                _fetch_from_workers(cache, self.backbone.cache_key, cache.missing(missing))
+                # What is still missing was embedded at another precision, on another kind of device.
                 self.add_images(cache, root, [(key, paths[key]) for key in cache.missing(missing)])
             self.images_embedded += len(missing)
         return unpack(cache.get(keys))
@@ -54,7 +58,7 @@ class Embedder:
     def add_images(self, cache: FeatureCache, root: Path, files: Sequence[tuple[str, str]]) -> None:
         if not files:
             return
-        read = partial(read_stored, root, partial(squashed, size=self.backbone.network.size))
+        read = partial(read_stored, root, partial(squashed, size=self.backbone.size))
         # Threads keep ahead of a CPU's embedding; only processes keep up with a GPU's.
         decode = map_ahead if self.backbone.device.type == "cpu" else map_on_all_cores
         prepared = decode(read, [path for _, path in files])
@@ -88,16 +92,24 @@ class Embedder:
                     unsaved, saved, saved_at = [], done, time.monotonic()
 
 
-@explaining_memory()
-def embed_stored(
-    root: Path, files: Sequence[tuple[str, str]], settings: TrainSettings, progress: Progress
-) -> np.ndarray:
-    """Return the pooled embedding of each (sha256, stored path)."""
-    return Embedder(settings, progress).embed_images(root, files).pooled
-
-
 def phrase_key(phrase: str) -> str:
     return hashlib.sha256(phrase.encode()).hexdigest()
+
+
+def _fetch_from_workers(cache: FeatureCache, recipe: dict[str, object], keys: list[str]) -> None:
+    """Add the rows that workers on other machines have put in caches of their own."""
+    for block in in_blocks(keys, _SENT_TOGETHER):
+        with distributed.workers_run(_cached_rows, recipe, block) as replies:
+            pass
+        for held, rows in filter(None, replies):
+            cache.add(held, rows)
+
+
+def _cached_rows(recipe: dict[str, object], keys: list[str]) -> tuple[list[str], np.ndarray] | None:
+    """Return those of the keys that this machine has, and their rows. Its first process answers for it."""
+    cache = FeatureCache(recipe)
+    held = sorted(set(keys) - set(cache.missing(keys))) if os.environ.get("LOCAL_RANK") == "0" else []
+    return (held, cache.get(held)) if held else None
 
 
 def _embed_as_worker(settings: TrainSettings, root: Path, files: list[tuple[str, str]]) -> None:

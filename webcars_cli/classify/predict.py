@@ -8,7 +8,9 @@ from ..errors import InputError
 from ..progress import SILENT, Progress
 from ..readers.local import walk_images
 from ..store.workspace import Location, as_paths, workspace_root
-from .classifier import Guess, load_classifier
+from .classifier import Guess, read_classifier
+
+_FEW = 64  # pictures: a CPU has finished so many before torch has loaded and found a GPU
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,9 @@ def predict(
 ) -> Predictions:
     """Return the `top` likeliest categories of each file, and of each image under each folder."""
     files = list(_files(as_paths(paths), workspace_root(workspace)))
-    found = load_classifier(workspace, device=device, progress=progress).predict_many(files, top)
+    saved, on_cpu = read_classifier(workspace, progress), device.lower() == "cpu"
+    quick = saved.load_without_torch(progress) if on_cpu or (device.lower() == "auto" and len(files) <= _FEW) else None
+    found = (quick or saved.load(device, progress)).predict_many(files, top)
     shown = progress.track(found, "Classifying", len(files))
     images = [Classified(path, **vars(prediction)) for path, prediction in zip(files, shown, strict=True)]
     if images and all(image.error for image in images):

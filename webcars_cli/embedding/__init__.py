@@ -1,0 +1,1 @@
+"""Features of images and phrases, and their cache. `embed` loads torch."""

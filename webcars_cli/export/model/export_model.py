@@ -1,0 +1,133 @@
+"""Writing the classifier, or a student of it, as a folder that needs nothing of webcars."""
+
+import json
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import save
+
+from ... import __version__
+from ...choices import Role
+from ...classify import read_classifier
+from ...curate import on_current_verdicts
+from ...duplicates import dedupe_if_stale
+from ...errors import InputError, ModelError, NotReadyError
+from ...model.distributed import on_rank_zero
+from ...model.finetune_model import StudentModel
+from ...model.memory import explaining_memory
+from ...model.tensors import as_arrays
+from ...pages.rendering import render
+from ...privacy import public_location
+from ...progress import SILENT, Progress
+from ...records import Epoch
+from ...report import Estimate
+from ...settings import StudentSettings
+from ...state.damage import repairing
+from ...state.freshness import training_changes
+from ...store import candidates
+from ...store.runs import record_run, require_training
+from ...store.workspace import Location, Workspace, open_workspace
+from ...training import Student, remove_scratch, train_student
+from ...writers.output_folder import output_folder, refuse_edited, replacing
+from .graphs import classifier_graph, student_graph
+from .measure import measure
+
+USUAL_FOLDER = "model"
+_LEAST_AGREEMENT = 0.8  # with the classifier: below this the file is wrong, not merely rounded
+
+
+@dataclass(frozen=True)
+class ModelExport:
+    folder: Path
+    bytes: int  # of model.onnx
+    labels: int
+    student: str | None
+    basis: str  # "test", "val" or "train": the pictures that the file was run on
+    pictures: int
+    accuracy: Estimate | None  # None on training pictures
+    agreement: float  # of its top category with `predict`'s
+    none_of_these: float
+    history: list[Epoch]  # of a student's training
+    stale: list[str]  # what has changed since `train`
+
+
+def export_model(
+    workspace: Location,
+    out: Location | None = None,
+    student: str | None = None,
+    settings: StudentSettings = StudentSettings(),
+    *,
+    device: str = "auto",
+    progress: Progress = SILENT,
+) -> ModelExport:
+    """Write `model.onnx`, `labels.txt` and a card to `out`, or to `model/` in the workspace, replacing earlier ones.
+
+    With `student`, the name of a small timm model, that is first trained on the clean set and exported instead.
+    """
+    if not student and settings != StudentSettings():
+        raise InputError("--epochs, --image-size, --learning-rate and --seed apply only with --student.")
+    folder = output_folder(workspace, out, USUAL_FOLDER)
+    with on_rank_zero(device), open_workspace(workspace) as opened, explaining_memory():
+        require_training(opened.db)
+        work = partial(_export, opened, folder, student, settings, device, progress)
+        return on_current_verdicts(opened, work, progress) if student else repairing(opened, work)
+
+
+def _export(
+    workspace: Workspace, folder: Path, name: str | None, settings: StudentSettings, device: str, progress: Progress
+) -> ModelExport:
+    if not candidates.has_stored(workspace.db, Role.TRAIN):
+        raise NotReadyError("There are no training pictures left to check the model on. Bring some back first.")
+    with replacing(folder, partial(refuse_edited, folder), "model") as staging:
+        dedupe_if_stale(workspace, progress)
+        saved = read_classifier(workspace.root, progress)
+        classifier = saved.load(device, progress)
+        student = train_student(workspace, classifier, settings.as_training(name, device), progress) if name else None
+        with progress.task("Writing the model", 1, "models") as advance:
+            graph = student_graph(student) if student else classifier_graph(saved, saved.load("cpu", progress))
+            advance(1)
+        labels = student.categories if student else saved.categories
+        measured = measure(workspace, graph, labels, classifier, progress)
+        if not student and measured.agreement < _LEAST_AGREEMENT:
+            raise ModelError(
+                f"The ONNX form of '{saved.weights.name}' agrees with the classifier on only "
+                f"{measured.agreement:.0%} of the pictures, so it was not written. Try --student resnet18."
+            )
+        result = ModelExport(
+            folder, len(graph), len(labels), student.weights.name if student else None, **vars(measured),
+            history=student.history if student else [], stale=training_changes(workspace),
+        )  # fmt: skip
+        backbone = public_location((student or saved).weights.name)
+        card = render(
+            "webcars_cli.export", "model.md", model=result, labels=labels, backbone=backbone, student=student,
+            training=saved.settings, version=__version__, date=date.today(),
+        )  # fmt: skip
+        (staging.root / "model.onnx").write_bytes(graph)
+        (staging.root / "labels.txt").write_bytes("".join(f"{label}\n" for label in labels).encode())
+        (staging.root / "README.md").write_text(card, "utf-8")
+        if student:
+            _write_for_timm(student, staging.root)
+    if student:
+        remove_scratch(workspace.root, StudentModel)
+    record_run(workspace.db, "export-model", {"student": name, **vars(settings)}, result)
+    return result
+
+
+def _write_for_timm(student: Student, folder: Path) -> None:
+    """Write the two files that `timm.create_model("local-dir:...")` reads, the weights in half precision."""
+    model, config, count = student.model, student.weights.config, len(student.categories)
+    seen = {
+        "input_size": [3, model.side, model.side],
+        "crop_pct": model.side / model.stored_side,
+        "crop_mode": "squash",
+    }
+    usual = {key: value for key, value in config["pretrained_cfg"].items() if not key.startswith(("test_", "label_"))}
+    config |= {"num_classes": count, "label_names": student.categories}
+    config["pretrained_cfg"] = {**usual, **seen, "interpolation": "bilinear", "num_classes": count}
+    (folder / "config.json").write_text(json.dumps(config, indent=2), "utf-8")
+    arrays = as_arrays(model.vision.state_dict())
+    halved = {name: array.astype(np.float16) for name, array in arrays.items() if array.ndim > 1}
+    (folder / "model.safetensors").write_bytes(save(arrays | halved))
