@@ -1,14 +1,20 @@
-"""Every GPU figure, beside plain PyTorch loops, from JPEG files on disk. It needs no network.
+"""Every GPU test and figure, in one run of under ten minutes. It needs no network, given a cached ResNet-18.
 
-    python tests/benchmarks/gpu.py PHOTOS [--pictures 10000] [--backbone FOLDER_OR_CACHED_NAME]
+    python tests/benchmarks/gpu.py PHOTOS [--out gpu.md] [--pictures 10000] [--backbone FOLDER_OR_CACHED_NAME]
 
-Speed is measured with random weights. CUDA's verdicts are compared with the CPU's using `--backbone`.
+Each part runs in a process of its own, with its own time limit, and what it finds is written to `--out` at once. So
+one that fails or hangs costs no other. Speed is measured from JPEG files, with random weights, beside plain PyTorch
+loops. The device's verdicts are compared with the CPU's using `--backbone`.
 """
 
+import argparse
 import os
+import signal
+import subprocess
+import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import timm
@@ -127,33 +133,91 @@ def agreement(work, device, backbone):
         api.rerank(work / "few")
         verdicts.append([row["belongs"] for row in query(work / "few")])
     same = sum(one == other for one, other in zip(*verdicts, strict=True))
-    print(f"\n{device} and the CPU agree on {same:,} of {len(verdicts[0]):,} verdicts; {sum(verdicts[1]):,} belong.")
+    print(f"{device} and the CPU agree on {same:,} of {len(verdicts[0]):,} verdicts; {sum(verdicts[1]):,} belong.")
+
+
+def student(work, device, backbone):
+    api.train(work / "few", api.TrainSettings(backbone=backbone, device=device))
+    api.rerank(work / "few")
+    watch, settings = Stopwatch(device), api.StudentSettings(epochs=2)
+    result = api.export_model(work / "few", student=backbone, settings=settings, device=device, progress=watch)
+    rate = watch.rates["Fine-tuning"] * api.TrainSettings.step_groups
+    print(f"A student learnt from {rate:,.0f} pictures a second, and was exported in {result.bytes / 1e6:.0f} MB.")
+
+
+def pictures(given):
+    work, device = given.work, torch.device(given.device)
+    print(torch.cuda.get_device_name(device) if device.type == "cuda" else device, f"{CORES} cores", torch.__version__)
+    make_photos(given.photos, work / "pictures", given.pictures, collage=True)
+    make_photos(given.photos, work / "some", given.pictures // 10, collage=True)
+    api.import_pictures(work / "workspace", work / "pictures")
+    api.import_pictures(work / "few", given.agree_on or work / "some")
+    api.dedupe(work / "workspace")
+
+
+def rates(title, ours, plain, with_autocast):
+    print_header("Pictures a second", "webcars", "A plain loop", "With autocast", "Times the plain loop")
+    print_row(title, *(f"{rate:,.1f}" for rate in (ours, plain, with_autocast, ours / plain)))
+
+
+def gpu_tests(_):
+    tests = Path(__file__).parents[1]
+    files = [
+        file for file in tests.rglob("test_*.py") if "mark.gpu" in file.read_text()
+    ]  # the rest need more libraries
+    sys.exit(subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "gpu", "--tb=short", *files]).returncode)
+
+
+PARTS = {  # each with its limit in seconds. Time that one leaves goes to the next.
+    "pictures": (pictures, 70),
+    "tests": (gpu_tests, 110),
+    "embedding": (lambda given: rates("Embedding, SigLIP B/16", *embedding(given.work, given.device)), 120),
+    "fine-tuning": (lambda given: rates("`--preset paper`", *paper_training(given.work, given.device)), 140),
+    "verdicts": (lambda given: agreement(given.work, given.device, given.backbone), 70),
+    "student": (lambda given: student(given.work, given.device, given.backbone), 60),
+}
+
+
+def run_part(name, work, seconds):
+    """Return what the part printed, and whether it ended well."""
+    command = [sys.executable, __file__, *sys.argv[1:], "--part", name, "--work", work]
+    env = os.environ | {"WEBCARS_CACHE": f"{work}/cache", "HF_HUB_OFFLINE": "1", "PYTHONUNBUFFERED": "1"}
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen(command, env=env, stdout=log, stderr=log, start_new_session=True)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(seconds)
+        ending = {0: "", None: f"**Stopped after {seconds:.0f} s.**\n"}.get(process.poll(), "**Failed.**\n")
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        log.seek(0)
+        return log.read()[-6000:] + ending, not ending
 
 
 def main():
     options = parser(__doc__)
     options.add_argument("photos", type=Path, help="a few dozen are enough")
+    options.add_argument("--out", type=Path, default=Path("gpu.md"))
     options.add_argument("--pictures", type=int, default=10_000)
     options.add_argument("--backbone", default=SMALL_BACKBONE)
     options.add_argument("--agree-on", type=Path, help="pictures to import for the comparison, if not made-up ones")
     options.add_argument("--device", default="cuda")
+    options.add_argument("--part", choices=PARTS, help=argparse.SUPPRESS)
+    options.add_argument("--work", type=Path, help=argparse.SUPPRESS)
     given = options.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        work = Path(name)
-        os.environ["WEBCARS_CACHE"] = str(work / "cache")
-        make_photos(given.photos, work / "pictures", given.pictures, collage=True)
-        make_photos(given.photos, work / "some", given.pictures // 10, collage=True)
-        api.import_pictures(work / "workspace", work / "pictures")
-        api.import_pictures(work / "few", given.agree_on or work / "some")
-        rates = {
-            "Embedding, SigLIP B/16": embedding(work, given.device),
-            "`--preset paper`": paper_training(work, given.device),
-        }
-        print_header("Pictures a second", "webcars", "A plain loop", "With autocast")
-        for title, found in rates.items():
-            print_row(title, *(f"{rate:,.1f}" for rate in found))
-        agreement(work, given.device, given.backbone)
+    if given.part:
+        return PARTS[given.part][0](given)
+    deadline, all_well = time.monotonic(), True
+    with tempfile.TemporaryDirectory() as work, given.out.open("w") as out:
+        for name, (_, seconds) in PARTS.items():
+            started, deadline = time.monotonic(), deadline + seconds
+            printed, ended_well = run_part(name, work, deadline - started)
+            all_well &= ended_well
+            for file in (out, sys.stdout):
+                print(
+                    f"## {name.capitalize()} ({time.monotonic() - started:.0f} s)\n\n{printed}", file=file, flush=True
+                )
+    return int(not all_well)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -5,7 +5,6 @@
 Each gets the same steps, by plain cross-entropy on its labels, and is tested on good pictures that none has seen.
 """
 
-import csv
 from pathlib import Path
 from random import Random
 from statistics import fmean
@@ -26,7 +25,8 @@ from webcars_cli.progress import SILENT
 from webcars_cli.training.finetune import Finetuner
 
 LISTS = ("cars/paper-40", "web-sports/list")
-NETWORK, SIDE, PASSES = "timm/mobilenetv3_large_100.ra_in1k", 128, 8  # over the raw list
+NETWORK, SIDE = "timm/mobilenetv3_small_100.lamb_in1k", 160
+DRAWN = 16_000  # pictures, in 500 steps
 TEST_SHARE = 0.35  # of the good pictures, where the list has no test set of its own
 
 
@@ -65,8 +65,8 @@ def accuracy(workspace, raw, chosen, tests, seed):
     rows, names = [*raw, *tests], sorted({row["category"] for row in raw})
     labels = np.array([names.index(row["category"]) for row in rows])
     drawn = np.isin([id(row) for row in rows], [id(row) for row in chosen]).astype(float)
-    settings = api.StudentSettings(epochs=PASSES, image_size=SIDE, seed=seed).as_training(NETWORK, "auto")
-    settings = api.TrainSettings(**vars(settings) | {"passes": len(raw) / len(chosen)})
+    settings = api.StudentSettings(epochs=1, image_size=SIDE, seed=seed).as_training(NETWORK, "auto")
+    settings = api.TrainSettings(**vars(settings) | {"passes": (DRAWN - 1) / len(chosen)})
     files = [(row["sha256"], row["path"]) for row in rows]
     finetuner = Finetuner(workspace, files, find_weights(NETWORK, SILENT), SILENT, StudentModel)
     model = finetuner.fit(TrainingData(len(names), labels, drawn, []), settings).model
@@ -88,7 +88,9 @@ def main():
         for title, rows in chosen.items():
             bad = fmean(truth[row["category"], row["origin"]] is False for row in rows)
             found = [100 * accuracy(workspace, chosen["Raw"], rows, tests, seed) for seed in range(given.seeds)]
-            print_row(title, len(rows), f"{100 * bad:.0f}", f"{fmean(found):.1f}", ", ".join(f"{one:.1f}" for one in found))
+            print_row(
+                title, len(rows), f"{100 * bad:.0f}", f"{fmean(found):.1f}", ", ".join(f"{one:.1f}" for one in found)
+            )
 
 
 if __name__ == "__main__":

@@ -66,8 +66,8 @@ def make_up_the_rest(workspace):
     """Fingerprints that match nothing, and features of which 30% show another category or none."""
     with open_workspace(workspace) as opened:
         opened.db.execute(
-            """insert into fingerprints (sha256, content_pixels, file_bytes, keys, matched)
-            select sha256, 1, 1, x'01', 1 from images where sha256 not in (select sha256 from fingerprints)"""
+            """insert into fingerprints (sha256, content_pixels, file_bytes, keys, matched, measured)
+            select sha256, 1, 1, x'01', 1, 1 from images where sha256 not in (select sha256 from fingerprints)"""
         )
         rows = opened.db.execute("select sha256, substr(category, 2) + 0 from candidates order by id").fetchall()
     backbone, rng = Embedder(api.TrainSettings(), SILENT).backbone, np.random.default_rng(0)
@@ -183,6 +183,7 @@ def measure(work, count, has_files):
         row("report_map", "report", "map", "--truth", truth)
         row("report_map", "report", "map")
         row("status", "status")
+        row("report_issues", "report", "issues")
         if has_files:
             row("export_clean", "rerank", "--export-clean")
             api.report_map(workspace, truth)
@@ -195,6 +196,14 @@ def measure(work, count, has_files):
             row("import_marks", "review", "--import", marks, title=f"`review --import`, {title}")
         row("next_questions", "review", "--next", "1", title="`review --next 1`, with those marks")
         row("rerank", "rerank", title="`rerank`, with those marks")
+        row("rename", "rename", "c1", "renamed", title="`rename`")
+        row("remove", "remove", "c2", title="`remove`, a category")
+        row("remove", "remove", judged[0]["origin"], title="`remove`, a picture")
+        row("report_issues", "report", "issues", title="`report issues`, after those edits")
+        row("rename", "rename", "c3", "c4", title="`rename`, merging")
+        if has_files:
+            row("remove", "remove", folder, title="`remove`, the whole import")
+            row("remove", "remove", "--undo", folder, title="`remove --undo` of that")
 
 
 def main():

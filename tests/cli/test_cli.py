@@ -42,7 +42,7 @@ def test_status_of_nothing_says_how_to_start_and_makes_no_folder(tmp_path):
         (["crawl", "fox", "--license", "free"], 2, "'free' is not a licence"),
         (["train", "--folds", "3"], 2, "--folds applies only with --finetune"),
         (["rerank", "--threshold", "nan"], 2, "--threshold must be between"),
-        (["import", "nowhere"], 2, "There is no file nowhere"),
+        (["import", "nowhere"], 2, "There is no file or folder"),
     ],
 )
 def test_errors_are_a_message_on_stderr_and_an_exit_code(tmp_path, arguments, code, message):

@@ -18,7 +18,7 @@ def test_rerank_shows_the_needy_categories_and_a_total_and_breaks_no_word(monkey
     monkeypatch.setattr(
         output.results, "__dict__", vars(Console(file=(file := io.StringIO()), width=80, force_terminal=True))
     )
-    summaries.rerank(RerankResult(6000, 5303, 0, 0.12, 0, None, dropped, {}, cuts, []))
+    summaries.rerank(RerankResult(6000, 5303, 0, 0.12, 0, None, dropped, {}, cuts, [], {}))
     lines = [Text.from_ansi(line).plain.rstrip() for line in file.getvalue().splitlines()]
     assert (max(map(len, lines)) <= 80, len(lines) <= 16) == (True, True)
     words = " ".join(lines).split()

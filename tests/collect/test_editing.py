@@ -12,6 +12,8 @@ from PIL import Image
 
 import webcars_cli as api
 from webcars_cli.errors import InputError, NotReadyError
+from webcars_cli.store.issues import issue_rows
+from webcars_cli.store.workspace import open_workspace
 
 SMALL = api.TrainSettings(backbone=SMALL_BACKBONE)
 
@@ -95,8 +97,65 @@ def test_a_picture_stays_while_another_import_offers_it(workspace, photos, tmp_p
     table = write_table(tmp_path / "t.csv", "category,path,split", [("mini", photos / "mini/d.jpg", "test")])
     api.import_pictures(workspace, table)
     api.import_pictures(workspace, photos)
-    assert api.remove(workspace, photos).removed == 4
-    assert (in_use(workspace), query(workspace)[3]["split"]) == ("mini/d", "test")
+    assert query(workspace)[3]["split"] == "test"
+    assert (api.remove(workspace, table).removed, query(workspace)[3]["split"]) == (0, None)
+
+
+def test_a_picture_that_two_tables_list_is_in_the_later_split_whichever_came_last(workspace, photos, tmp_path):
+    for name in ("test", "train"):
+        write_table(tmp_path / f"{name}.csv", "category,path", [("mini", photos / "mini/d.jpg")])
+    for name in ("test", "train"):
+        api.import_pictures(workspace, tmp_path / f"{name}.csv")
+    with open_workspace(workspace) as opened:
+        assert [(row.split, row.issue) for row in issue_rows(opened.db)] == [("train", "leak")]
+    assert query(workspace)[3]["split"] == "test"
+
+
+def test_a_file_deleted_from_a_folder_goes_whichever_import_of_it_is_repeated(workspace, photos):
+    api.import_pictures(workspace, photos / "mini")
+    (photos / "mini/d.jpg").unlink()
+    assert api.import_pictures(workspace, photos).removed == 1
+
+
+def test_an_import_that_was_stopped_is_followed_too(photos, tmp_path, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("webcars_cli.store.edits.imports.follow", stop)
+        api.import_pictures(tmp_path / "other", photos)
+    (photos / "2vc").rename(photos / "2cv")
+    api.import_pictures(tmp_path / "other", photos)
+    assert in_use(tmp_path / "other") == "2cv/a 2cv/b 2cv/c mini/d mini/e"
+
+
+def test_a_data_set_that_has_moved_takes_the_place_of_the_old_with_its_removals(workspace, photos):
+    api.remove(workspace, [photos / "mini/d.jpg", "2vc"])
+    moved = photos.rename(photos.with_name("moved"))
+    (moved / "2vc").rename(moved / "2cv")
+    assert "takes its place" in invoke("import", moved, workspace=workspace)
+    assert in_use(workspace) == "mini/e"
+    assert api.remove(workspace, "2cv", undo=True).restored == 3
+
+
+def test_a_removed_leak_is_not_confused_with_its_twin(workspace, tmp_path):
+    for name in ("train/cat/leak", "val/cat/first"):
+        write(tmp_path / "data" / f"{name}.jpg", jpeg(1))
+    api.import_pictures(workspace, tmp_path / "data")
+    api.remove(workspace, tmp_path / "data/train/cat/leak.jpg")
+    for split in ("train", "val"):
+        (tmp_path / "data" / split / "cat").rename(tmp_path / "data" / split / "cats")
+    api.import_pictures(workspace, tmp_path / "data")
+    assert in_use(workspace) == "cats/first"
+
+
+def test_marks_stay_with_their_pictures_whatever_appears_beside_a_wrapper(workspace, photos, tmp_path):
+    data = shutil.copytree(photos, tmp_path / "data" / "cars").parent
+    api.remove(workspace, photos)
+    api.import_pictures(workspace, data)
+    mark(workspace, ("mini", data / "cars/mini/d.jpg", "bad", ""))
+    write(data / "samples" / "z.jpg", jpeg("z"))
+    assert (api.import_pictures(workspace, data).unfiled, marks(workspace)) == (1, [("mini", "bad", "")])
 
 
 def test_a_table_that_is_edited_changes_splits_and_categories(workspace, photos, tmp_path):
@@ -109,7 +168,7 @@ def test_a_table_that_is_edited_changes_splits_and_categories(workspace, photos,
 
     assert imported(("x", "d", "train"), ("x", "e", "val")) == ("x/d x/e", {"train": 1, "val": 1}, 0)
     assert imported(("y", "d", "train"), ("x", "e", "")) == ("x/e y/d", {"train": 1}, 0)
-    assert imported(("y", "d", "test"), ("y", "d", "train")) == ("y/d", {"test": 1}, 1)
+    assert imported(("y", "d", "test"), ("y", "d", "train")) == ("y/d", {"test": 1}, 0)
 
 
 @pytest.mark.parametrize(
@@ -145,8 +204,8 @@ def test_one_unknown_name_removes_nothing(workspace, photos):
 
 
 def test_an_import_in_the_wrong_role_can_be_taken_back_and_made_again(workspace, photos):
-    api.remove(workspace, photos)
     api.import_pictures(workspace, photos, "test")
+    invoke("remove", photos, "--as", "train", workspace=workspace)
     assert api.status(workspace).fates == {"removed": 5, "test": 5}
 
 

@@ -58,6 +58,8 @@ def as_tar(root, files):
         ("seg_train/seg_train/fox seg_train/seg_train/owl seg_val/seg_val/fox seg_test/seg_test/fox seg_pred", SPLIT),
         ("fox/train owl/train fox/val fox/test", SPLIT),
         ("train/fox train/owl test", {"fox train", "owl train"}),
+        ("data/train/fox data/train/owl data/val/Fox data/holdout/fox assets", SPLIT),
+        ("train/fox train/owl train/fox/@eaDir test/unknown", {"fox train", "owl train"}),
         ("photos/fox photos/owl/2020", PLAIN),
         ("data/fox", {"fox None"}),
         ("fox/2020", {"fox None"}),
@@ -81,6 +83,19 @@ def test_wrappers_change_nothing(wrappers, names, has_splits):
     assert list(wrapped.values()) == list(read_layout(folders, "data").values())
 
 
+def test_train_beside_a_folder_of_the_same_classes_is_refused_as_unclear(workspace, tmp_path):
+    files = {f"{top}/{name}/1.jpg": jpeg(top + name) for top in ("train", "spare") for name in ("fox", "owl")}
+    with pytest.raises(InputError, match="rename 'spare' to val or test"):
+        import_pictures(workspace, as_folder(tmp_path, files))
+
+
+def test_a_test_set_takes_nothing_from_a_train_split(workspace, tmp_path):
+    result = import_pictures(
+        workspace, as_folder(tmp_path, {"train/owl/1.jpg": jpeg(1), "test/fox/1.jpg": jpeg(2)}), "test"
+    )
+    assert (filed(workspace), result.passed_over) == ({"fox None"}, {"pictures of the train split": 1})
+
+
 def test_splits_imported_one_by_one_are_splits_and_a_lone_folder_named_test_is_not(workspace, tmp_path):
     data = as_folder(tmp_path, {"train/fox/1.jpg": jpeg(1), "val/fox/1.jpg": jpeg(2), "other/test/owl/1.jpg": jpeg(3)})
     for source in ("train", "val", "other/test"):
@@ -93,7 +108,12 @@ def test_a_table_among_the_pictures_labels_them_where_folders_do_not(workspace, 
     files = {"train/1.jpg": jpeg(1), "train/2.jpg": jpeg(2), "test/3.jpg": jpeg(3)}
     with pytest.raises(InputError, match="in splits, but in no category"):
         import_pictures(workspace, save(tmp_path, files))
-    result = import_pictures(workspace, save(tmp_path, {**files, "train.csv": b"image_id,label\n1,fox\n2,owl\n"}))
+    result = import_pictures(
+        workspace,
+        save(
+            tmp_path, {**files, "train.csv": b"id,label\n1,fox\n2,owl\n", "sample_submission.csv": b"id,label\n3,fox"}
+        ),
+    )
     assert (filed(workspace), result.unfiled) == ({"fox train", "owl train"}, 1)
 
 
@@ -213,6 +233,11 @@ def test_records_may_hold_paths_pictures_bytes_or_arrays(workspace, tmp_path, mo
     for number, source in enumerate((records, pd.DataFrame(records))):
         assert import_pictures(workspace / str(number), source).added == 4
         assert filed(workspace / str(number)) == SPLIT
+    for number, source in enumerate(([(cells[0], "fox")], {"path": [cells[0], "b.jpg"], "label": ["fox", None]}), 2):
+        assert (import_pictures(workspace / str(number), source).added, filed(workspace / str(number))) == (
+            1,
+            {"fox None"},
+        )
     with pytest.raises(InputError, match="list of dictionaries"):
         import_pictures(workspace, ["a.jpg"])
 

@@ -9,6 +9,7 @@ from helpers import write
 from hypothesis import given
 from hypothesis import strategies as st
 
+from webcars_cli.choices import Role
 from webcars_cli.errors import InputError
 from webcars_cli.readers.categories import read_categories
 from webcars_cli.readers.datasets import Request, read_dataset
@@ -20,7 +21,7 @@ LIST = "\n".join(NAMES)
 
 
 def listed(table):
-    return read_dataset(table, Request(table.parent / "workspace", needs_category=True)).listed
+    return read_dataset(table, Request(table.parent / "workspace", Role.TRAIN)).listed
 
 
 def names_in(path):
@@ -59,7 +60,13 @@ def workbook(path, **sheets):
         "".join(f"{number}\t{name}\n" for number, name in enumerate(NAMES)).encode(),
         "".join(f"\u2022 {name}\n" for name in NAMES).encode("cp1252"),
         "".join(f"- {name}\n" for name in NAMES).encode(),
+        "".join(f"{number} {name}\n" for number, name in enumerate(NAMES)).encode(),
+        "".join(f"- [ ] **{name}** - a note\n" for name in NAMES).encode(),
+        "".join(f"n0144076{number} {name}\n" for number, name in enumerate(NAMES)).encode(),
+        repr(NAMES).encode(),
         json.dumps(NAMES, indent=1).encode(),
+        json.dumps(dict(enumerate(NAMES))).encode(),
+        json.dumps({name: number for number, name in enumerate(NAMES)}).encode(),
         ("| Name | Notes |\n|---|---|\n" + "".join(f"| {name} | |\n" for name in NAMES)).encode(),
         ("name, query\n" + "".join(f'"{name}", x\n' for name in NAMES)).encode(),
         ("sep=;\n;Label\n" + "".join(f"{number};{name}\n" for number, name in enumerate(NAMES))).encode(),
@@ -130,6 +137,7 @@ def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
     [
         "path,label,split\na.jpg,fox,Validation",
         "class id,filepaths,labels,data set\n3,a.jpg,fox,valid",
+        "file,label,is_valid\na.jpg,fox,True",
         "image,label,class,subset\na.jpg,3,fox,val",
         "name,file_name,class_name,split,fold\nx,a.jpg,fox,dev,2",
     ],
@@ -165,6 +173,7 @@ def test_a_table_gives_queries_and_descriptions(tmp_path):
         (b"", "found 0"),
         (b"fox,vulpes\nlabel,sticker\n", "no column is named 'category'"),
         (b"Audi\nCategory\nBMW\n", "may be a header under a title"),
+        (b"{\\rtf1 fox}", "plain text"),
         (b"fox, owl, hare\n", "several names on one line"),
         (b"category,query\n,vulpes\n", "line 2: the category is empty"),
         (b"category,query\nParis, France,paris\n", "line 2: more cells"),

@@ -89,10 +89,13 @@ def test_only_train_teaches_and_accuracy_goes_by_the_users_own_labels(audited, w
     marks = [
         ("car", data / "test/car/misfiled.JPEG", "bad", "tree"),
         ("house", data / "valid/house/1-2.jpg", "bad", ""),
+        ("house", data / "train/house/same.jpg", "bad", ""),
     ]
     api.import_marks(workspace, write_table(workspace / "marks.csv", "category,path,verdict,moved_to", marks))
     api.rerank(workspace)
     assert query(workspace, "select score from manifest where split = 'train'") == before
+    assert ((report := api.report_accuracy(workspace)).accuracy, report.pictures) == (1, 15)
+    api.rename(workspace, "car", "house")
     assert api.report_accuracy(workspace).accuracy == 1
 
 
@@ -120,6 +123,11 @@ def test_a_flaw_drops_a_picture_only_when_asked_and_a_keep_outranks_it(audited, 
     assert flawed() == [None, None]
     with pytest.raises(InputError, match="'grainy' is not a flaw"):
         api.RerankSettings(drop="grainy")
+
+
+def test_top_limits_only_the_train_split(workspace):
+    api.rerank(workspace, api.RerankSettings(top=2))
+    assert api.export_clean(workspace).splits == {"train": 6, "val": 14, "test": 14}
 
 
 def test_a_share_is_set_aside_only_for_a_split_that_the_data_lacks(audited, workspace):

@@ -65,8 +65,8 @@ def test_importing_again_mends_the_store_and_leaves_nothing_stale(cleaned, judge
 
 @pytest.mark.parametrize("damage", [cut_short, zeroed, Path.unlink])
 def test_an_export_copies_a_damaged_picture_again_from_its_origin(cleaned, judged, damage):
-    damage(file := stored(cleaned, "house/0-1.jpg"))
-    (copy,) = api.export_clean(cleaned).folder.glob(f"*/{file.name}")
+    damage(stored(cleaned, "house/0-1.jpg"))
+    (copy,) = api.export_clean(cleaned).folder.glob("_1+1-*/0-1.jpg")
     assert copy.read_bytes() == (judged.parent / "house" / "0-1.jpg").read_bytes()
 
 
@@ -131,7 +131,7 @@ def test_a_drop_still_covers_the_copies_of_a_picture_that_is_lost(workspace, tmp
     )
     for path in (cars / "0-0.jpg", stored(workspace, "0-0.jpg")):
         path.unlink()
-    api.run(workspace, cars.parent)
+    api.run(workspace, cars.parent, keep_missing=True)
     assert [reasons(workspace)[name] for name in ("0-0.jpg", "small.jpg")] == ["damaged", "rejected"]
 
 

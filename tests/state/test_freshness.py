@@ -111,7 +111,7 @@ class Day:
 
     def add_images(self):
         new = {path: self.rng.choice(["CC0", "CC0", "CC BY-NC 4.0"]) for path in self.rng.sample(self.pool, 14)}
-        api.import_pictures(self.workspace, self.table(new))
+        api.import_pictures(self.workspace, self.table(new), keep_missing=True)
         self.licences |= new
 
     def add_test_or_negative(self):
@@ -153,6 +153,18 @@ class Day:
 
     def marks_file(self, rows):
         return write_table(self.root / "marks.csv", "category,path,verdict,moved_to,purpose", rows)
+
+    def remove_a_while(self):
+        path = self.rng.choice(sorted(self.licences))
+        api.remove(self.workspace, target := self.rng.choice([path, path.parent, path.parent.name]))
+        self.rng.choice([self.train, self.rerank, self.export])()
+        api.remove(self.workspace, target, undo=True)
+
+    def rename_and_back(self):
+        name = self.rng.choice(sorted(self.licences)).parent.name
+        api.rename(self.workspace, name, "spare")
+        self.rng.choice([self.train, self.rerank, self.export])()
+        api.rename(self.workspace, "spare", name)
 
     def damage(self):
         write(self.rng.choice(sorted(self.workspace.glob("images/*/*"))), b"\xff\xd8")
@@ -209,7 +221,9 @@ def test_after_any_day_next_leads_to_what_a_new_workspace_would_give_and_no_mark
     day = Day(tmp_path, seed)
     steps = [day.add_images, day.add_test_or_negative, day.dedupe, day.mark, day.drop_on_the_page, day.damage]
     steps += [day.train, day.rerank, day.export, lambda: follow_next(day.workspace)]
-    for step in day.rng.choices(steps, [2, 1, 2, 4, 3, 1, 2, 4, 2, 2], k=18):
+    for step in day.rng.choices(
+        [*steps, day.remove_a_while, day.rename_and_back], [2, 1, 2, 4, 3, 1, 2, 4, 2, 2, 2, 2], k=18
+    ):
         step()
     follow_next(day.workspace)
     if api.status(day.workspace).unseen_marks:  # they have taught, but a new workspace's head sees them too

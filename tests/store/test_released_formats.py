@@ -34,7 +34,10 @@ def test_a_workspace_opens_with_its_manifest_marks_and_settings_and_exports_with
     api.export_clean(workspace)
     assert [row for row in exported(workspace / "clean") if "/" in row["origin"]] == []
     assert query(workspace, "select * from map_results") == results(released)["map_results"]
-    assert query(workspace, "select * from manifest") == results(released)["manifest"]
+    then = results(released)["manifest"]
+    assert query(workspace, f"select {', '.join(then[0])} from manifest") == then
+    assert query(workspace, "select * from fingerprints where not measured") == []
+    assert all(row["width"] for row in query(workspace) if row["sha256"])
     written = api.export_marks(workspace, tmp_path / "marks.csv").file.read_text().splitlines()
     assert [line.rpartition(",")[0] for line in written] == (released / "marks.csv").read_text().splitlines()
     assert query(workspace, "pragma foreign_key_check") == []
@@ -72,7 +75,16 @@ def test_a_picture_moved_before_the_upgrade_is_taken_as_a_move(released):
     moved = next(clean.glob("car/*.jpg"))
     moved.rename(clean / "house" / moved.name)
     api.import_marks(released / "workspace", clean)
-    assert (api.export_clean(released / "workspace").folder / "house" / moved.name).exists()
+    rows = exported(api.export_clean(released / "workspace").folder)
+    assert [row["category"] for row in rows if row["sha256"] == moved.stem] == ["house"]
+
+
+def test_an_import_from_before_the_upgrade_can_be_removed_by_its_path(released):
+    workspace = released / "workspace"
+    api.status(workspace)
+    api.status(workspace)
+    (path,) = (row["path"] for row in query(workspace, "select * from imports where role = 'test'"))
+    assert api.remove(workspace, path).removed == len([row for row in query(workspace) if row["role"] == "test"]) > 0
 
 
 def test_an_export_elsewhere_is_the_one_redone_and_a_folder_of_weights_is_remembered_by_its_path(released, tmp_path):

@@ -90,9 +90,10 @@ def remove(
     targets: Annotated[list[str], Argument(metavar="NAME|PATH...", help="Categories, imports, folders or pictures.")],
     session: Session,
     undo: Annotated[bool, Option("--undo", help="Bring them back.")] = False,
+    role: Annotated[Role | None, Option("--as", case_sensitive=False, help="Only what was imported as this.")] = None,
 ) -> None:
     """Withdraw a category, an import or a picture. No file is deleted."""
-    session.finish(api.remove(session.workspace, targets, undo=undo), partial(summaries.removed, undo=undo))
+    session.finish(api.remove(session.workspace, targets, undo=undo, role=role), partial(summaries.removed, undo=undo))
 
 
 @app.command()

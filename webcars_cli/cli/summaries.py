@@ -74,7 +74,7 @@ def collected(result: CollectResult) -> None:
         say(f"Removed {_count(result.removed, 'picture')} no longer in that place in the source.", style="yellow")
     if waiting := sum(row.waiting for row in result.categories):
         say(f"The same command tries {_count(waiting, 'download')} again.", style="yellow")
-    say(f"Added {_count(result.added, f'{result.role} picture')}.")
+    say(f"Added {_count(result.added, 'picture' if result.splits else f'{result.role} picture')}.")
 
 
 def removed(result: RemoveResult, undo: bool) -> None:
@@ -88,6 +88,8 @@ def removed(result: RemoveResult, undo: bool) -> None:
 def renamed(result: RenameResult) -> None:
     done = f"Merged '{result.old}' into" if result.merged else f"Renamed '{result.old}' to"
     say(f"{done} '{result.new}': {_count(result.rows, 'picture')}.")
+    if result.merged:
+        say(f"To take them apart again, rename '{result.old}' to itself or to a new name.")
 
 
 def dedupe(result: DedupeResult) -> None:

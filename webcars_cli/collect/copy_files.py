@@ -14,17 +14,19 @@ from ..readers.datasets import Packed
 from ..reasons import Reason
 from ..records import Candidate, Category
 from ..store import candidates
+from ..store.edits.imports import add_offers
 from ..store.files import StoredImage, store_image
 from ..store.workspace import Workspace
 
 SAVED_TOGETHER = 1024
 
 
-def add_rows(workspace: Workspace, role: Role, offered: Sequence[Candidate]) -> None:
+def add_rows(workspace: Workspace, role: Role, import_id: int, offered: Sequence[Candidate]) -> None:
     with workspace.db.atomic():
         if role is Role.TRAIN:
             candidates.add_categories(workspace.db, map(Category, dict.fromkeys(one.category for one in offered)))
         candidates.add_or_correct(workspace.db, role, offered)
+        add_offers(workspace.db, role, import_id, offered)
 
 
 def copy_files(
@@ -50,12 +52,14 @@ def copy_files(
     return all_read
 
 
-def copy_packed(workspace: Workspace, role: Role, packed: Iterable[Packed], min_size: int) -> Iterator[Candidate]:
+def copy_packed(
+    workspace: Workspace, role: Role, import_id: int, packed: Iterable[Packed], min_size: int
+) -> Iterator[Candidate]:
     """Store pictures that come with their bytes, and yield each one's candidate."""
     stored = map_ahead(lambda sample: (sample[0], store(workspace.root, sample[1], min_size)), packed)
     for block in in_blocks(stored, SAVED_TOGETHER):
         with workspace.db.atomic():
-            add_rows(workspace, role, [candidate for candidate, _ in block])
+            add_rows(workspace, role, import_id, [candidate for candidate, _ in block])
             for candidate, outcome in block:
                 candidates.record_outcome(workspace.db, role, candidate.category, candidate.origin, outcome)
         yield from (candidate for candidate, _ in block)

@@ -4,13 +4,12 @@ import hashlib
 import marshal
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..choices import Role, Split, choose
 from ..errors import InputError
-from ..privacy import public_address
 from ..progress import SILENT, Progress
 from ..readers.datasets import IN_MEMORY, Offering, Request, read_dataset
 from ..readers.local import absolute, file_stamp, is_url
@@ -30,6 +29,7 @@ from .result import CollectResult, summarise, why_empty
 @dataclass(frozen=True)
 class _Import:
     workspace: Workspace
+    id: int
     role: Role
     path: str
     min_size: int
@@ -37,11 +37,16 @@ class _Import:
     renamed: Mapping[str, str]
 
     def as_filed(self, candidate: Candidate) -> Candidate:
-        """Return the candidate under the user's name for its category. Only training pictures have splits."""
-        if candidate.split and self.role is not Role.TRAIN:
-            candidate = candidate._replace(split=None)
+        """Return the candidate under the user's name for its category."""
         name = self.renamed.get(candidate.category)
         return candidate._replace(category=name, filed_as=candidate.category) if name else candidate
+
+
+@dataclass(frozen=True)
+class _Changes:
+    gone: int = 0
+    gone_stored: int = 0
+    renamed: Mapping[str, str] | None = None
 
 
 def import_pictures(
@@ -60,7 +65,7 @@ def import_pictures(
     role = choose(Role, role)
     given = absolute(Path(path).expanduser()) if isinstance(path, str | os.PathLike) else path
     name = str(given) if isinstance(given, Path) else IN_MEMORY
-    request = Request(workspace_root(workspace), role is not Role.NEGATIVE, _earlier_categories(workspace, role, name))
+    request = Request(workspace_root(workspace), role, _earlier_categories(workspace, role, name))
     offering = read_dataset(given, request)
     if has_urls := any(is_url(candidate.origin) for candidate in offering.listed):
         from .download import with_contact  # the web's libraries take a while to load
@@ -69,9 +74,8 @@ def import_pictures(
 
     with open_workspace(workspace, create=True) as opened:
         db = opened.db
-        job = _Import(
-            opened, role, name, web.min_size or 0, keep_missing, renames(db) if request.needs_category else {}
-        )
+        renamed = renames(db) if request.needs_category else {}
+        job = _Import(opened, imports.open_import(db, role, name), role, name, web.min_size or 0, keep_missing, renamed)
         damage.repair(opened)
         stored_before = candidates.count_stored(db, role)
         if role is Role.TRAIN:
@@ -85,15 +89,8 @@ def import_pictures(
         intake = _summarise(job, offering, changes, stored_before)
         record_run(db, "import", {"path": name, "role": role}, intake)
     if (intake.categories or not intake.withheld) and (cause := why_empty(intake)):
-        raise InputError(cause if intake.failures else f"{name} holds no picture that has a category.")
+        raise InputError(cause if intake.failures else " ".join([f"{name} holds no picture to take.", *intake.notes]))
     return intake
-
-
-@dataclass(frozen=True)
-class _Changes:
-    gone: int = 0
-    gone_stored: int = 0
-    renamed: Mapping[str, str] | None = None
 
 
 def _earlier_categories(workspace: Location, role: Role, path: str) -> set[str]:
@@ -108,6 +105,8 @@ def _follow(job: _Import, offering: Offering, progress: Progress) -> _Changes:
     workspace, db, role = job.workspace, job.workspace.db, job.role
     files = [candidate for candidate in offering.listed if not is_url(candidate.origin)]
     stamps, packs = [file_stamp(file.origin) for file in files], [(str(p), file_stamp(str(p))) for p in offering.packs]
+    if missing := stamps.count(None):
+        offering.notes.append(f"Listed, and not on the disk: {missing:,} files. Any copy stored earlier stays in use.")
     # The same files, with the same sizes and times, and nothing changed since: then even the rows need no look.
     seen = [job.min_size, job.keep_missing, list(map(tuple, offering.listed)), stamps, packs, offering.out_of_reach]
     digest, note = hashlib.sha256(marshal.dumps(seen, 2)).hexdigest(), f"imported {role} {job.path}"
@@ -117,19 +116,23 @@ def _follow(job: _Import, offering: Offering, progress: Progress) -> _Changes:
 
     if job.path != IN_MEMORY and workspace.preference(note) == state():
         return _Changes()
-    add_rows(workspace, role, offering.listed)
+    add_rows(workspace, role, job.id, offering.listed)
     if removals.list_removals(db):
         removals.apply_removals(db)
     all_read = copy_files(workspace, role, files, stamps, job.min_size, progress) if files else True
-    packed = copy_packed(workspace, role, ((job.as_filed(one), body) for one, body in offering.packed), job.min_size)
+    filed = ((job.as_filed(one), body) for one, body in offering.packed)
+    packed = copy_packed(workspace, role, job.id, filed, job.min_size)
     everything = [*offering.listed, *(progress.track(packed, "Importing", 0) if offering.packs else packed)]
-    offered = _splits(everything, offering)
     # A source with nothing to show, as when its disk is unplugged, says nothing about what has gone.
     is_silent = not everything or (len(files) == len(everything) and not any(stamps))
     with db.atomic():
-        number = imports.open_import(db, role, job.path)
-        spared = imports.other_origins(db, number, offered) if job.path == IN_MEMORY else set(offering.out_of_reach)
-        renamed = imports.follow(db, role, number, offered, None if job.keep_missing or is_silent else spared)
+        spared = imports.origins_left_out(db, job.id, everything) if job.path == IN_MEMORY else offering.out_of_reach
+        renamed, moved_from = imports.follow(
+            db, role, job.id, everything, None if job.keep_missing or is_silent else set(spared)
+        )
+        offering.notes += [
+            f"These are the pictures of {path}, which is gone, so this takes its place." for path in moved_from
+        ]
         gone, gone_stored, _ = removals.apply_removals(db)
         if not is_silent:
             names = dict.fromkeys(candidate.filed_as or candidate.category for candidate in everything)
@@ -137,23 +140,6 @@ def _follow(job: _Import, offering: Offering, progress: Progress) -> _Changes:
         if all_read:
             workspace.set_preference(note, state())
     return _Changes(gone, gone_stored, renamed)
-
-
-def _splits(everything: Iterable[Candidate], offering: Offering) -> dict[tuple[str, str], str | None]:
-    """Return each row's split. A picture that is listed in two stays in the later, as if it were a leak."""
-    offered: dict[tuple[str, str], str | None] = {}
-    order, twice = [None, *Split], set()
-    for candidate in everything:
-        if (
-            earlier := offered.setdefault(key := (candidate.category, candidate.origin), candidate.split)
-        ) != candidate.split:
-            offered[key] = max(earlier, candidate.split, key=order.index)
-            twice.add(candidate.origin)
-    if twice:
-        offering.notes.append(
-            f"Listed in two splits, and taken only for the later: {len(twice):,}, such as {public_address(min(twice))}."
-        )
-    return offered
 
 
 def _take_urls(workspace: Workspace, role: Role, urls: list[Candidate], web: WebSettings, progress: Progress) -> None:
@@ -171,7 +157,7 @@ def _take_urls(workspace: Workspace, role: Role, urls: list[Candidate], web: Web
 
 def _summarise(job: _Import, offering: Offering, changes: _Changes, stored_before: int) -> CollectResult:
     names, splits, withheld = dict[str, None](), Counter[str](), 0
-    for category, split, is_removed, count in imports.tally(job.workspace.db, job.role, job.path):
+    for category, split, is_removed, count in imports.tally(job.workspace.db, job.id):
         if is_removed:
             withheld += count
         else:

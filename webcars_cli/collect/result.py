@@ -114,4 +114,7 @@ def why_empty(result: CollectResult) -> str | None:
     if any(counted.stored or (result.plan and counted.waiting) for counted in result.categories):
         return None
     causes = [f"{failure.count:,} {failure.reason}, such as {failure.example}" for failure in result.failures]
-    return f"No picture was stored: {'; '.join(causes) or 'the search found nothing. Check the spelling'}."
+    hint = " If the table names files only, import the folder that holds it and them." * any(
+        f.reason == Reason.MISSING for f in result.failures
+    )
+    return f"No picture was stored: {'; '.join(causes) or 'the search found nothing. Check the spelling'}.{hint}"

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..choices import RankBy
+from ..choices import RankBy, Split
 from ..filters import filter_reason
 from ..ranking import CONFIDENT
 from ..reasons import NO_CONTENT, Reason
@@ -71,7 +71,15 @@ def _group(copies: list[Entry], settings: RerankSettings) -> _Copies:
     if marked:  # a flaw is a measurement, which the user's own eyes outrank
         copies = [entry._replace(facts=entry.facts._replace(flaws=())) for entry in copies]
     if len(copies) > 1:
-        copies.sort(key=lambda entry: (entry.sha256 != entry.copy_group, -entry.pixels, entry.sha256, entry.origin))
+        copies.sort(
+            key=lambda entry: (
+                entry.sha256 != entry.copy_group,
+                -entry.pixels,
+                entry.sha256,
+                len(entry.origin),
+                entry.origin,
+            )
+        )
         copies.sort(key=lambda entry: _bars(entry, settings))
     by_score = copies[0].scored.score >= settings.threshold and copies[0].excluded not in NO_CONTENT
     return _Copies(copies, marked, by_score if marked is None else marked)
@@ -113,6 +121,8 @@ def _cut(groups: list[_Copies], best_fits: dict[str, _Copies], settings: RerankS
                 reason = Reason(entry.scored.drop_reason) if marked is None else Reason.REJECTED
             elif entry is not original:
                 reason = Reason.COPY
+            elif entry.split in (Split.VAL, Split.TEST):
+                reason = None  # the best few would be no fair sample to measure by
             else:
                 kept += 1
                 reason = Reason.BEYOND_TOP if settings.top and kept > settings.top else None

@@ -14,6 +14,7 @@ from ..progress import SILENT, Progress
 from ..readers.judgements import match_images, read_judgements
 from ..readers.rows import known_spelling
 from ..store import candidates, gallery, marks
+from ..store.issues import leak_origins
 from ..store.marks import NewMark
 from ..store.runs import last_run
 from ..store.workspace import Location, open_workspace
@@ -67,15 +68,22 @@ def import_marks(workspace: Location, file: Location, *, audit: bool = False, pr
 def _from_table(db: Database, file: Path, audit: bool) -> tuple[list[NewMark], int]:
     """Return the marks, and how many rows match no image."""
     judgements, names = read_judgements(file), {category.name for category in candidates.list_categories(db)}
-    found = []
-    for image, judgement in match_images(judgements, candidates.stored_origins(db), names, file):
+    found, leaks = [], leak_origins(db)
+    matched = match_images(judgements, candidates.stored_origins(db), names, file)
+    for image, judgement in matched:
+        if (
+            judgement.good is False
+            and not (judgement.moved_to or judgement.purpose)
+            and (image.category, judgement.origin) in leaks
+        ):
+            continue  # it is out already, and a mark would take the held-out picture that it copies with it
         moved_to = judgement.moved_to and known_spelling(judgement.moved_to, names)
         if moved_to and moved_to not in names:
             raise InputError(f"{file} moves a picture to '{moved_to}', which is not a category here.")
         purpose = judgement.purpose or (Purpose.AUDIT if audit else Purpose.REVIEW)
         rest = moved_to, judgement.made_at, judgement.weight
         found.append(NewMark(purpose, image.category, image.sha256, judgement.good, *rest))
-    return found, len(judgements) - len(found)
+    return found, len(judgements) - len(matched)
 
 
 def _from_export(db: Database, folder: Path) -> tuple[list[NewMark], int]:

@@ -18,7 +18,7 @@ from ..progress import SILENT, Progress
 from ..ranking.active.learner import Learner
 from ..reasons import Reason
 from ..records import Verdict
-from ..settings import RerankSettings
+from ..settings import DEFAULT_BACKBONE, RerankSettings
 from ..state import freshness
 from ..state.damage import repairing, restore
 from ..state.remembered import as_flags, load_flags, remembering
@@ -120,6 +120,8 @@ def on_current_verdicts(workspace: Workspace, work: Callable[[], R], progress: P
 def _rerank(workspace: Workspace, settings: RerankSettings, progress: Progress) -> RerankResult:
     db = workspace.db
     trained = require_training(db)
+    if Reason.WATERMARK in settings.drop and trained.result["backbone"] != DEFAULT_BACKBONE:
+        progress.warn("Only the default backbone finds watermarks, so the last `train` looked for none.")
     renamed = since_training(db)
     flags = {renamed.get(name, name): found for name, found in trained.result["flags"].items()}
     restore(workspace)
@@ -128,7 +130,9 @@ def _rerank(workspace: Workspace, settings: RerankSettings, progress: Progress) 
     dedupe_if_stale(workspace, progress)
     inputs = freshness.inputs(workspace, Stage.RERANK)
     if not (entries := verdicts.entries(db)):
-        raise NotReadyError("Every picture is removed, damaged or gone. Bring some back, or crawl or import again.")
+        raise NotReadyError(
+            "Every picture is removed, damaged or gone. Restore images/, undo a removal, or crawl or import again."
+        )
     features, answers = load_features(workspace), count_answers(db)
     if not features and count_marks(db, Purpose.REVIEW):
         progress.warn(NEEDS_TRAINING)

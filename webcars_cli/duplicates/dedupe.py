@@ -15,6 +15,7 @@ from ..progress import SILENT, Progress
 from ..reasons import Reason
 from ..state import damage, freshness
 from ..store import candidates, copies, fingerprints, flaws, references
+from ..store.issues import leak_origins
 from ..store.references import Reference
 from ..store.runs import record_run
 from ..store.workspace import Location, Workspace, as_paths, open_workspace
@@ -129,6 +130,6 @@ def _summary(db: Database) -> DedupeResult:
         blank=outcomes[Reason.BLANK],
         placeholders=outcomes[Reason.PLACEHOLDER],
         references=references.list_references(db),
-        leaks=copies.count_leaks(db),
+        leaks=len(leak_origins(db)),
         flaws=flaws.count_flaws(db),
     )

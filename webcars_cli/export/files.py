@@ -27,7 +27,7 @@ def name_files(rows: list[ManifestRow], settings: ExportSettings) -> None:
         folders[row["split"], settings.format is Format.FOLDER and row["category"]].append(row)
     for held in folders.values():
         wanted = [(*_stem_and_suffix(row, _form(row, settings)[0]), row["sha256"]) for row in held]
-        for row, name in zip(held, file_names(wanted), strict=True):
+        for row, name in zip(held, file_names(wanted, for_cells=settings.format is Format.CSV), strict=True):
             row["file_name"] = name
 
 

@@ -31,6 +31,8 @@ class TrainableModel(nn.Module):
         self.network = load_network(weights, pretrained=not settings.from_scratch)
         self.vision = self.network.vision
         self.device, self.precision = device, training_precision(device, settings.precision)
+        if device.type == "cpu" and any(getattr(layer, "groups", 1) > 1 for layer in self.vision.modules()):
+            self.precision = torch.float32  # depthwise convolutions are slower there in bfloat16
         self.side = settings.image_size or min(self.network.size)
         self.stored_side = round(self.side * _STORED_PER_SEEN)
         self.input_size = self.stored_side, self.stored_side
@@ -41,6 +43,7 @@ class TrainableModel(nn.Module):
                 f"'{weights.name}' does not take {self.side} px. Give --image-size {min(self.network.size)}."
             ) from error
         self._add_head(probe, categories, settings)
+        del probe  # its graph holds on to the weights
         self.to(device, memory_format=memory_format(device)).eval()  # type: ignore[call-overload]
 
     def forward(self, groups: Tensor) -> tuple[Tensor, Tensor]:

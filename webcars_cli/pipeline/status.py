@@ -1,5 +1,6 @@
 """Where a workspace stands, and what to run next."""
 
+import os
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -70,7 +71,7 @@ def status(workspace: Location) -> Status:
             stale or {},
             *_next_step(opened, stale),
             unseen_marks=training_changes(opened) == ["marks"],
-            removed=sorted({public_address(removal.target) for removal in list_removals(db)}),
+            removed=sorted({public_address(removal.target).removesuffix(os.sep) for removal in list_removals(db)}),
             renamed=renames(db),
         )
 

@@ -27,6 +27,10 @@ _KINDS = {
     **{".zip": ZIP, ".parquet": PARQUET},
 }
 _DAMAGED = (tarfile.TarError, zipfile.BadZipFile, zlib.error, LZMAError, EOFError, ValueError)
+_LITTER = {
+    *("__MACOSX", "Thumbs.db", "desktop.ini", "$RECYCLE.BIN", "System Volume Information"),
+    *("lost+found", "@eaDir", "#recycle"),
+}
 _UTF_8, _ENCRYPTED = 0x800, 0x1  # a zip's flags
 
 Parts = tuple[str, ...]
@@ -66,7 +70,7 @@ def archive_kind(path: Path) -> str | None:
 
 
 def is_hidden(name: str) -> bool:
-    return name.startswith((".", "__MACOSX")) or name in ("Thumbs.db", "desktop.ini")
+    return name.startswith(".") or name in _LITTER
 
 
 def members(path: Path) -> Iterator[Member]:
@@ -139,7 +143,7 @@ class _Reader:
                 raise InputError(f"{self._path} needs a password. Unpack it first.")
             # A name without the flag is in its maker's own encoding, which all such names together give away.
             unsaid = [entry.filename for entry in entries if not (entry.flag_bits & _UTF_8 or entry.filename.isascii())]
-            decoded = decode("\n".join(unsaid).encode("cp437", errors="replace")) if unsaid else None
+            decoded = decode("\n".join(unsaid).encode("cp437", errors="replace")) if unsaid else ""
             meant = dict(zip(unsaid, decoded.split("\n"), strict=False)) if decoded else {}
             for entry in entries:
                 yield meant.get(entry.filename, entry.filename), entry.file_size, partial(archive.open, entry)

@@ -11,7 +11,7 @@ ORIGIN_COLUMNS = ("path", "url")
 # Each in order of preference.
 _CATEGORIES = (
     *("category", "categories", "category_name", "class_name", "classname", "label_name"),
-    *("label", "labels", "class", "classes"),
+    *("label", "labels", "class", "classes", "fine_label", "species", "breed"),
 )
 CATEGORY_HEADERS = (*_CATEGORIES, "name", "names", "category_names", "class_names")
 _ORIGINS = {
@@ -30,7 +30,7 @@ _KNOWN = {
 _SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), Split.TRAIN.value),
     **dict.fromkeys(("val", "valid", "validation", "validate", "dev", "eval"), Split.VAL.value),
-    **dict.fromkeys(("test", "testing"), Split.TEST.value),
+    **dict.fromkeys(("test", "testing", "holdout"), Split.TEST.value),
 }
 # As in seg_train, Training Set, val2017 and train-00000-of-00002.
 _SPLIT_NAME = re.compile(
@@ -72,3 +72,11 @@ def split_word(word: str) -> str | None:
 def split_named(name: str) -> str | None:
     """Return the split that a folder's name, or a file's less its extension, stands for."""
     return split_word(found[1]) if (found := _SPLIT_NAME.fullmatch(name)) else None
+
+
+def is_train_of(name: str, other: str) -> bool:
+    """Return whether two names differ only in that the first is of the train split, and the second of another."""
+    own, theirs = (_SPLIT_NAME.fullmatch(one) for one in (name, other))
+    if not (own and theirs and split_word(own[1]) == Split.TRAIN != split_word(theirs[1])):
+        return False
+    return name[: own.start(1)].lower() == other[: theirs.start(1)].lower()

@@ -17,7 +17,8 @@ _TITLE = re.compile(
 _NUMBERED = re.compile(r"\(?(\d+)(?:[.):]\s+|[.)](?=\D)|\s*[,;|\t]\s*|\s+[-\u2013]\s+)(?=\S)")
 _SPACED = re.compile(r"(\d+) +(?=\S)")  # also how `1 Series` starts, so it needs a longer run
 _LEAST_SPACED = 10
-_BULLET = re.compile(r"(?:[-*+\u2013] +|[\u2022\u00b7\u25cf]\s*)(?=\S)")
+# Also a check box, a letter, or the WordNet id that ImageNet's lists start with.
+_BULLET = re.compile(r"(?:[-*+\u2013] +(?:\[[ x]\] +)?|[a-z]\) +|n\d{8}\s+|[\u2022\u00b7\u25cf]\s*)(?=\S)")
 _SURELY_NAMES = 3  # lines: so many above the word `Category` are no title
 
 
@@ -27,13 +28,15 @@ class _Line(NamedTuple):
 
 
 def read_name_list(text: str, path: Path) -> list[TableRow]:
+    if re.fullmatch(r"\s*\[\s*'.*['\"],?\s*\]\s*", text, re.S):  # as Python prints a list
+        text = "\n".join(found[2] for found in re.finditer(r"""(['"])(.*?)\1""", text))
     # A spreadsheet pads a lone column with separators, and quotes names that hold a comma.
     stripped = (_Line(n, line.strip(SEPARATORS + " \u00a0\ufeff")) for n, line in enumerate(text.splitlines(), 1))
     lines = [line for line in stripped if line.text not in ("", '""') and not _COMMENT.match(line.text)]
     below = _below_header(lines, path)
     names = _less_markers(lines if below is None else below)
     if below is None and len(names) > 1 and all(_CELL_BREAK.search(line.text) for line in names):
-        raise InputError(f"{path} looks like a table, but no column is named '{KEY_COLUMN}'. Add a header.")
+        raise InputError(f"{path} looks like a table, but no column is named '{KEY_COLUMN}'. Give one that header.")
     if below is None and len(names) == 1 and len(re.findall(r"[,;|\t]", names[0].text)) > 1:
         raise InputError(f"{path} seems to have several names on one line. Put each on a line of its own.")
     return [TableRow(path, number, {KEY_COLUMN: _unquoted(name)}) for number, name in names]
@@ -58,7 +61,8 @@ def _below_header(lines: list[_Line], path: Path) -> list[_Line] | None:
 
 def _less_markers(lines: list[_Line]) -> list[_Line]:
     """Return the lines less their numbers or bullets, if most have them. A lone `1. FC Köln` is a name."""
-    for marker, least in ((_NUMBERED, 2), (_SPACED, _LEAST_SPACED), (_BULLET, 2)):
+    starts_at_zero = bool(lines) and lines[0].text.startswith("0 ")
+    for marker, least in ((_NUMBERED, 2), (_SPACED, 2 if starts_at_zero else _LEAST_SPACED), (_BULLET, 2)):
         found = [marker.match(line.text) for line in lines]
         marks = [match for match in found if match]
         numbers = [int(match[1]) for match in marks if marker.groups]
@@ -78,6 +82,6 @@ def _less_markers(lines: list[_Line]) -> list[_Line]:
 
 
 def _unquoted(line: str) -> str:
-    if bold := re.fullmatch(r"\*\*(.+)\*\*", line):
+    if bold := re.fullmatch(r"\*\*(.+?):?\*\*(?::.*| +[-\u2013\u2014(].*)?", line):
         return bold[1]
     return line[1:-1].replace('""', '"') if re.fullmatch(r'"([^"]|"")+"', line) else line

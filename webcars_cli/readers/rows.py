@@ -45,6 +45,8 @@ def with_aliases(rows: Iterable[TableRow]) -> Iterator[TableRow]:
         standing_in = aliases(row.cells) if standing_in is None else standing_in
         for column, alias in standing_in.items():
             row.cells[column] = row.cells.get(alias, "")
+        if "is_valid" in row.cells and "split" not in row.cells:  # as fastai has it
+            row.cells["split"] = "val" if row.cells["is_valid"].lower() in ("true", "1") else "train"
         yield row
 
 
@@ -53,6 +55,8 @@ def category_name(text: str, place: str) -> str:
     name = " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "").split())
     if not name:
         raise InputError(f"{place}: the category is empty.")
+    if name.startswith("['") and "', '" in name:
+        raise InputError(f"{place}: {name} is several labels. Give each picture one category in each row.")
     if len(name) > MAX_NAME_LENGTH:
         raise InputError(f"{place}: a category name may have at most {MAX_NAME_LENGTH} characters.")
     if not name.isprintable() and any(unicodedata.category(character) in ("Cc", "Cs") for character in name):

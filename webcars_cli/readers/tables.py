@@ -119,7 +119,17 @@ def _json_records(text: str, path: Path) -> Iterator[tuple[int, Any]]:
             raise InputError(f"{path}, line {line}: this is not valid JSON ({error}).") from error
         if not isinstance(record, dict | str):
             raise InputError(f"{path}, line {line}: each row must be a JSON object.")
-        yield line, {KEY_COLUMN: record} if isinstance(record, str) else record
+        names = [record] if isinstance(record, str) else _label_map(record)
+        yield from ((line, {KEY_COLUMN: name}) for name in names) if names else [(line, record)]
+
+
+def _label_map(record: dict[str, Any]) -> list[Any]:
+    """Return the names in a map from labels to names, or from names to labels. Any other object has none."""
+    if all(key.isdecimal() and isinstance(value, str) for key, value in record.items()):
+        return list(record.values())
+    return (
+        list(record) if not count_known(list(record)) and all(type(value) is int for value in record.values()) else []
+    )
 
 
 def _rows(lines: Iterable[str], separator: str, columns: list[str], path: Path, offset: int) -> Iterator[TableRow]:

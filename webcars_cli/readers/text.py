@@ -17,12 +17,11 @@ _ENCODINGS = (
 )
 
 
-def decode(data: bytes) -> str | None:
-    """Return None if the bytes are not text."""
+def decode(data: bytes) -> str:
     import chardet
 
     encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
-    return encoding and data.decode(encoding, errors="replace")
+    return data.decode(encoding or "utf-8", errors="replace")
 
 
 def require_file(path: Path) -> None:
@@ -41,13 +40,15 @@ def texts_of(data: bytes, path: Path) -> dict[str, str]:
     """Return each visible sheet that is not empty as tab-separated text, by name. A text file is one sheet."""
     if path.suffix.lower() in WORKBOOKS and data.startswith((b"PK", b"\xd0\xcf")):
         return _sheets(data, path) or {"": ""}
-    if (text := decode(data)) is None or "\0" in text:
-        raise InputError(f"{path} is not a text file, or holds characters that are not text. Save it as CSV.")
+    if "\0" in (text := decode(data)) or text.startswith("{\\rtf"):
+        raise InputError(f"{path} is not a text file. Save it as CSV or as plain text.")
     return {"": re.sub(r"^```.*$", "", text, flags=re.MULTILINE)}  # the fence of a list pasted from a chat or a README
 
 
 def cell_text(value: object) -> str:
     """Return a value as a spreadsheet shows it: 911, not 911.0."""
+    if isinstance(value, list | tuple) and len(value) == 1:
+        (value,) = value
     if value is None or (isinstance(value, float) and value != value):
         return ""
     if isinstance(value, float) and value.is_integer():

@@ -91,9 +91,3 @@ def count_outcomes(db: Database) -> list[tuple[str, int]]:
         "select coalesce(excluded, iif(sha256 = copy_group, 'original', ?)), count(*) from copies group by 1",
         [Reason.COPY],
     ).fetchall()
-
-
-def count_leaks(db: Database) -> int:
-    """Return how many rows have a copy in a later split."""
-    query = f"select count(*) from copies cross join candidates using (sha256) where role = 'train' and {IS_LEAK}"
-    return db.execute(query).fetchone()[0]

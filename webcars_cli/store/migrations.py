@@ -370,8 +370,10 @@ def splits_flaws_and_edits(db: Database) -> None:
         create table offers (
             candidate_id integer references candidates,
             import_id integer references imports,
+            split text not null default '',
             present integer not null default 1,
-            primary key (candidate_id, import_id)
+            is_new integer not null default 0,  -- until the import that brought it has run to its end
+            primary key (candidate_id, import_id, split)
         ) without rowid;
 
         insert into imports (role, path)

@@ -76,7 +76,7 @@ def amend_verdicts(db: Database, verdicts: Sequence[Verdict], top: int | None) -
             """update verdicts set reason = fits from (
                 select candidate_id as id, iif(
                     row_number() over (partition by category order by decided_by = 'model', rank) > ?1, ?2, null
-                ) as fits from verdicts where reason is null or reason = ?2
+                ) as fits from verdicts where (reason is null or reason = ?2) and coalesce(split, 'train') = 'train'
             ) where candidate_id = id and reason is not fits""",
             [top, Reason.BEYOND_TOP],
         )

@@ -66,7 +66,7 @@ def load_training_set(workspace: Workspace, settings: TrainSettings, embedder: E
     flaws = flaws_by_image(db)
     taught = {group.category for group in copy_groups if not group.held_in}
     for row, copy_group in enumerate(copy_groups):
-        known.held_out[row] = bool(copy_group.held_in)
+        known.held_out[row] = bool(copy_group.held_in and taught)  # with no train split, there is nothing else
         known.is_flawed[row] = any(flaw != Reason.WATERMARK for flaw in flaws.get(copy_group.sha256, ()))
         # A category with no training side has only its own images to be scored by.
         if copy_group.excluded or (copy_group.held_in and copy_group.category in taught):
@@ -94,7 +94,7 @@ def fit_frozen(given: TrainingSet, settings: TrainSettings, embedder: Embedder, 
     scoring = score_with_heads(given.scoring, settings, rng := np.random.default_rng(settings.seed), progress)
     features, heads, known = _answer_features(scoring), scoring.heads, scoring.supervision
     data = _by_score(scoring, features)
-    if 0 < known.held_out.sum() < len(known.held_out):  # not even the whitening may see them
+    if known.held_out.any():  # not even the whitening may see them
         heads = HeadTrainer(heads.features, np.flatnonzero(~known.held_out), embedder.backbone.device)
     with progress.task("Fitting the classifier", 1, "heads") as advance:
         head = as_arrays(heads.fit(data, settings, rng).state_dict())

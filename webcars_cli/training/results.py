@@ -37,10 +37,11 @@ def score_rows(
         strict=True,
     )
     # The rows beyond the crawl's are the user's examples.
-    for group, values, mined in zip(given.copy_groups, columns, scoring.supervision.mined, strict=False):
+    known = scoring.supervision
+    for group, values, mined, held_out in zip(given.copy_groups, columns, known.mined, known.held_out, strict=False):
         score, used_as = (
             Score._make(values),
-            None if group.excluded or group.held_in else "negative" if mined else "example",
+            None if group.excluded or held_out else "negative" if mined else "example",
         )
         yield group, score._replace(score=0.0) if group.excluded in NO_CONTENT else score, used_as
 

@@ -76,7 +76,8 @@ def train(workspace: Location, settings: TrainSettings | None = None, *, progres
 def _require_images(workspace: Workspace) -> None:
     if not candidates.has_stored(workspace.db, Role.TRAIN):
         raise NotReadyError(
-            "There are no training pictures, or none whole and in use. Run `webcars crawl` or `webcars import`."
+            "There are no training pictures, or none whole. Run `webcars crawl` or `webcars import`, or bring back "
+            "what was removed with `webcars remove --undo`."
         )
 
 

@@ -28,6 +28,8 @@ def replacing_csv(path: Path, columns: Sequence[str]) -> Iterator[WriteRow]:
 
 def refuse_other_file(path: Path, start: str, kind: str) -> None:
     """Raise unless the file is absent, empty, or starts as one of that kind does."""
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl"):
+        raise InputError(f"This writes CSV, which a {path.suffix} file is not. Give a name that ends in .csv.")
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
     if path.exists():

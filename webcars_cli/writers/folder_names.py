@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 _UNSAFE = re.compile(r'[<>:"/\\|?*]|^[. ]+|[. ]+$|^[-=+@]')
 _UNSAFE_IN_FILE = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|^$')
+_UNSAFE_IN_CELL = re.compile(_UNSAFE_IN_FILE.pattern + "|^[-=+@]")
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d|manifest\.csv|attribution\.csv|readme\.md)(\.|$)", re.I)
 _LONGEST, _LONGEST_STEM = 120, 230  # bytes
 
@@ -24,11 +25,14 @@ def folder_names(categories: Iterable[str]) -> dict[str, str]:
     return folders
 
 
-def file_names(wanted: Sequence[tuple[str, str, str]]) -> list[str]:
-    """Return a name for each (stem, suffix, sha256) of one folder. Only one that is unsafe or shared is changed."""
+def file_names(wanted: Sequence[tuple[str, str, str]], *, for_cells: bool) -> list[str]:
+    """Return a name for each (stem, suffix, sha256) of one folder. Only one that is unsafe or shared is changed.
+
+    Names `for_cells` of a table must not start as a formula does either.
+    """
     uses, names = Counter(_folded(stem + suffix) for stem, suffix, _ in wanted), []
     for stem, suffix, sha256 in wanted:
-        safe = _safe(stem, _UNSAFE_IN_FILE, _LONGEST_STEM)
+        safe = _safe(stem, _UNSAFE_IN_CELL if for_cells else _UNSAFE_IN_FILE, _LONGEST_STEM)
         names.append(
             stem + suffix if safe == stem and uses[_folded(stem + suffix)] == 1 else f"{safe}-{sha256[:12]}{suffix}"
         )

@@ -84,6 +84,8 @@ def _export(
     with replacing(folder, partial(refuse_edited, folder), "model") as staging:
         dedupe_if_stale(workspace, progress)
         saved = read_classifier(workspace.root, progress)
+        if len(set(saved.categories)) < len(saved.categories):
+            raise NotReadyError("Categories have been merged since training. Run `webcars train` first.")
         classifier = saved.load(device, progress)
         student = train_student(workspace, classifier, settings.as_training(name, device), progress) if name else None
         with progress.task("Writing the model", 1, "models") as advance:

@@ -63,7 +63,7 @@ def student_graph(student: Student) -> bytes:
 def _resized(add: Graph, size: Sequence[int]) -> Value:
     """Squash the whole picture, as Pillow's bilinear filter does."""
     planes = add("Cast", add("Transpose", INPUT, perm=[0, 3, 1, 2]), to=TensorProto.FLOAT)
-    return add("Round", add("Resize", planes, "", "", [1, 3, *size], mode="linear", antialias=1))
+    return add("Round", add("Resize", planes, "", "", [1, 3, *size], mode="linear", antialias=1, exclude_outside=1))
 
 
 def _cropped(add: Graph, model: TrainableModel) -> Value:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -134,9 +135,23 @@ def open_session(model: str | bytes) -> Any:
 @cache
 def _largest_weight() -> int:
     """Return 127, or 63 on a processor without VNNI, whose 16-bit sums of products would overflow."""
+    probe = cache_folder() / "overflow-probe.onnx"
+    try:
+        session = open_session(str(probe))
+    except ImportError:
+        raise
+    except Exception:  # it is not there, or is damaged
+        session = open_session(graph := _overflow_probe())
+        with suppress(OSError), atomic_path(probe) as partial:  # kept, since onnx takes half a second to load
+            partial.write_bytes(graph)
+    (result,) = session.run(None, {"x": np.ones((8, 64), np.float32)})
+    return 127 if np.allclose(result, 64 * 127, rtol=0.01) else 63
+
+
+def _overflow_probe() -> bytes:
     from ..graph import Graph
 
     add = Graph()
-    product = add("DynamicQuantizeMatMul", "x", np.full((64, 64), 127, np.int8), np.ones(64, np.float32))
-    (result,) = open_session(add.serialised("x", product)).run(None, {"x": np.ones((8, 64), np.float32)})
-    return 127 if np.allclose(result, 64 * 127, rtol=0.01) else 63
+    return add.serialised(
+        "x", add("DynamicQuantizeMatMul", "x", np.full((64, 64), 127, np.int8), np.ones(64, np.float32))
+    )

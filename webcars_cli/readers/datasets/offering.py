@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from ...choices import Role
 from ...errors import InputError, Rejected
 from ...records import Candidate
 from ..columns import split_word
-from ..rows import TableRow
+from ..rows import TableRow, known_spelling
 
 IN_MEMORY = "<python>"  # stands for the path of records that were passed to the function
 
@@ -18,8 +19,12 @@ Packed = tuple[Candidate, bytes | Rejected]
 
 class Request(NamedTuple):
     workspace: Path  # which is never read as pictures
-    needs_category: bool
+    role: Role
     known: Collection[str] = ()  # the categories that this source had when it was last imported
+
+    @property
+    def needs_category(self) -> bool:
+        return self.role is not Role.NEGATIVE
 
 
 @dataclass
@@ -44,3 +49,11 @@ def row_candidate(row: TableRow, origin: str, source: str, split: str | None = N
     page_url, license, author = map(row.cells.get, ("page_url", "license", "author"))
     split = split_word(word) or split
     return Candidate(row.category, origin, source, page_url=page_url, license=license, author=author, split=split)
+
+
+def in_train_spelling(candidates: Collection[Candidate]) -> list[Candidate]:
+    """Return the candidates, with any held-out category that differs from a training one only in case spelt as that."""
+    trained = {one.category for one in candidates if one.split == "train"}
+    others = {one.category for one in candidates if one.split in ("val", "test")} - trained
+    meant = {name: known_spelling(name, trained) for name in others}
+    return [one._replace(category=meant[one.category]) if one.category in meant else one for one in candidates]

@@ -4,7 +4,7 @@ import hashlib
 import io
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, tee
+from itertools import chain, tee, zip_longest
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -15,7 +15,7 @@ from ...errors import InputError, Rejected
 from ...imaging.decode import open_image, read_capped
 from ...reasons import Reason
 from ..arrow import Record, arrow_records, picture_column
-from ..columns import KEY_COLUMN, ORIGIN_COLUMNS, split_named, split_word
+from ..columns import KEY_COLUMN, ORIGIN_COLUMNS, count_known, split_named, split_word
 from ..local import OriginFinder
 from ..rows import TableRow, record_row, with_aliases
 from ..tables import from_records, require_columns
@@ -26,12 +26,14 @@ _ROWS = Path(IN_MEMORY)  # its folder is the current one, where relative paths s
 
 def list_rows(rows: Iterable[TableRow], split: str | None, source: str, request: Request, into: Offering) -> None:
     """Add the files and URLs that the rows name."""
-    origin_of = OriginFinder()
+    origin_of, has_folds = OriginFinder(), False
     for row in rows:
+        has_folds |= row.cells.get("split", "").isdecimal()
         if _is_labelled(row, split, request, into):
             into.listed.append(row_candidate(row, origin_of(row), source, split))
             if description := row.words("description"):
                 into.descriptions[row.category] = description
+    into.notes += ["The split column holds numbers, so it was not read. Write train, val and test there."] * has_folds
 
 
 def read_pictures(
@@ -44,7 +46,7 @@ def read_pictures(
     rows = with_aliases(record_row(file, line, {**dict(items), "path": ""}) for line, items in enumerate(rests, 1))
     for cell, row in zip(cells, rows, strict=True):
         if KEY_COLUMN not in row.cells and request.needs_category:
-            raise InputError(f"{file} needs a column named '{KEY_COLUMN}' or 'label'; it has: {', '.join(row.cells)}.")
+            raise InputError(f"{file} needs a column named '{KEY_COLUMN}' or 'label'.")
         if not _is_labelled(row, split, request, into):
             continue
         path, body = _path_and_body(cell)
@@ -63,9 +65,15 @@ def read_pictures(
 
 
 def read_objects(given: Any, request: Request) -> Offering:
-    """Read a data frame, an Arrow table, a Hugging Face data set or a list of records; or a dictionary of splits."""
+    """Read a data frame, an Arrow table, a Hugging Face data set or records; or a dictionary of those by split."""
     parts: dict[str | None, Any] = {None: given}
-    if isinstance(given, Mapping):
+    if (
+        isinstance(given, Mapping)
+        and all(isinstance(cells, list) for cells in given.values())
+        and count_known(list(given))
+    ):
+        parts = {None: [dict(zip(given, cells, strict=True)) for cells in zip_longest(*given.values())]}
+    elif isinstance(given, Mapping):
         if not all(isinstance(name, str) and split_named(name) for name in given):
             raise InputError(f"A dictionary's keys must be train, val or test, not: {', '.join(map(str, given))}.")
         parts = dict(given)
@@ -90,10 +98,14 @@ def _records(part: Any) -> tuple[Iterable[Record], bool]:
     if hasattr(part, "to_batches"):
         return arrow_records(part.to_batches(64), part.schema), picture_column(part.schema) is not None
     if hasattr(part, "notna"):  # pandas has several kinds of missing value
+        part = part.reset_index(drop=not part.index.name or part.index.name in part)
         part = part.astype(object).where(part.notna(), None).to_dict("records")
     elif hasattr(part, "to_dicts"):
         part = part.to_dicts()
     records = list(part) if isinstance(part, Iterable) else [part]
+    records = [
+        {"image": row[0], "label": row[1]} if isinstance(row, tuple) and len(row) == 2 else row for row in records
+    ]
     if not all(isinstance(record, Mapping) for record in records):
         raise InputError("Give a path, a data frame, a Hugging Face data set, or a list of dictionaries.")
     column = next((name for record in records for name, cell in record.items() if _is_picture(cell)), None)
@@ -121,9 +133,10 @@ def _path_and_body(cell: Any) -> tuple[str | None, bytes | Rejected | None]:
 
 
 def _is_labelled(row: TableRow, split: str | None, request: Request, into: Offering) -> bool:
-    """Return False for a held-out row with no label, as competitions give them. Elsewhere that is an error."""
+    """Return False for a row with no label in a data frame or a held-out split. In any other it is an error."""
     if not request.needs_category:
         row.cells[KEY_COLUMN] = row.get(KEY_COLUMN) or "negative"
-    is_unlabelled = not row.get(KEY_COLUMN) and (split_word(row.get("split") or "") or split) in ("val", "test")
+    may_lack = row.file == _ROWS or (split_word(row.get("split") or "") or split) in ("val", "test")
+    is_unlabelled = may_lack and not row.get(KEY_COLUMN)
     into.unfiled += is_unlabelled
     return not is_unlabelled

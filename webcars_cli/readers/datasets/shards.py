@@ -1,6 +1,7 @@
 """WebDataset tars, and img2dataset's folders: each picture beside small files that describe it."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -23,7 +24,7 @@ _LOOKED_AT = 50  # files at the start of a tar
 def folder_shards(root: Path) -> list[Path]:
     """Return the shards of a folder that img2dataset wrote as files. It also leaves empty ones, and `_tmp`."""
     folders = sorted(entry for entry in root.iterdir() if entry.is_dir() and not entry.name.startswith((".", "_tmp")))
-    filled = [folder for folder in folders if any(folder.iterdir())]
+    filled = [folder for folder in folders if os.access(folder, os.R_OK) and any(folder.iterdir())]
     return filled if all(one.name.isdecimal() and any(one.glob(f"{one.name}*.json")) for one in filled) else []
 
 

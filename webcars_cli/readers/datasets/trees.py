@@ -16,7 +16,7 @@ from ..rows import TableRow, category_name
 from ..tables import parse_rows, require_columns
 from ..text import WORKBOOKS, texts_of
 from .layout import Filing, read_layout
-from .offering import Offering, Request, row_candidate
+from .offering import Offering, Request, in_train_spelling, row_candidate
 
 MOST_TABLES = 16  # other than those of `is_metadata`
 _OUR_MANIFEST = b"path,category,score,"
@@ -24,7 +24,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def is_table(name: str) -> bool:
-    return name.lower().endswith((".csv", ".tsv", ".jsonl", *WORKBOOKS))
+    """Return whether it may label the pictures. A competition's sample submission has made-up labels."""
+    return name.lower().endswith((".csv", ".tsv", ".jsonl", *WORKBOOKS)) and "submission" not in name.lower()
 
 
 def is_metadata(name: str) -> bool:
@@ -50,6 +51,7 @@ def file_tree(
     listed = _listed(origins, used, root, source, layout)
     if listed:
         layout = _in_line_with(listed, layout)
+        into.notes.append(f"{len(listed):,} pictures were filed as the tables among them say.")
     for table in tables.keys() - (used if listed else ()):
         into.passed_over[f"{Path(table[-1]).suffix.lower()} files"] += 1
     fallback = None if request.needs_category else name
@@ -60,14 +62,16 @@ def file_tree(
             filed[parts] = listed[parts]
         elif category := names[parts[:-1]] or fallback:
             filed[parts] = Candidate(category, origin, source, split=layout[parts[:-1]].split)
-    into.unfiled += len(origins) - len(filed)
+    if unfiled := [origin for parts, origin in origins.items() if parts not in filed]:
+        into.unfiled += len(unfiled)
+        into.notes.append(f"No category could be told for {len(unfiled):,} pictures, such as {unfiled[0]}.")
     if not filed:
         raise InputError(
             f"The pictures in {root} are in splits, but in no category folders. Import a table of path and category."
         )
     if not any(split for _, split in layout.values()) and (nested := _nested_like_a_split(layout)):
         into.notes.append(f"'{nested}' was read as a category. If it is a split, import it by itself.")
-    return filed
+    return dict(zip(filed, in_train_spelling(filed.values()), strict=True))
 
 
 def _nested_like_a_split(layout: Mapping[Parts, Filing]) -> str | None:
@@ -90,7 +94,7 @@ def _listed(
         rows = list(_rows(data, root.joinpath(*table)))
         is_unsplit = bool(ours) and {row.get("split") for row in rows} == {"train"}  # an export names no other
         for row in rows:
-            written = (row.get("path") or "").replace("\\", "/")
+            written = (row.get("path") or row.get("id") or "").replace("\\", "/")
             path = spelling(posixpath.normpath("/".join([*table[:-1], written])))
             found = by_name.get(path) or ([] if ours else by_name.get(spelling(posixpath.basename(written)), []))
             if len(found) == 1 and row.get("category"):
@@ -107,7 +111,7 @@ def _listed(
 
 def _rows(data: bytes, path: Path) -> Iterator[TableRow]:
     with suppress(InputError):  # it is some other table
-        yield from require_columns(parse_rows(texts_of(data, path), path), path, ("path",))
+        yield from require_columns(parse_rows(texts_of(data, path), path), path, ("path", "id"))
 
 
 def _in_line_with(listed: Mapping[Parts, Candidate], layout: Mapping[Parts, Filing]) -> dict[Parts, Filing]:

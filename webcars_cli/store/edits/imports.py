@@ -1,27 +1,24 @@
 """Which rows each import offers, so that importing it again can follow what has changed in it."""
 
-import json
-from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from ...choices import Purpose, Role
-from ..marks import NewMark, add_marks
-from .removals import Kind, Removal, change_removals, list_removals
-from .renames import move_marks
+from ...choices import Role
+from ...records import Candidate
+from .moves import Offer, follow_moves
+from .removals import WITHDRAWN
 
-Offered = Mapping[tuple[str, str], str | None]  # the split of each (category, origin)
+_OFFERS = """select id, import_id, offers.split, category, origin, coalesce(sha256, removed_image), source, present,
+    is_new from offers cross join candidates on id = candidate_id"""
 
 
-class _Row(NamedTuple):
-    id: int
-    category: str
-    origin: str
-    split: str | None
-    sha256: str | None
-    present: bool | None  # None if this import has never offered it
+class Followed(NamedTuple):
+    renamed: dict[str, str]  # categories that the source has renamed
+    moved_from: list[str]  # imports that have gone from their place, and that this one continues
 
 
 def list_imports(db: Database) -> list[tuple[str, str]]:
@@ -34,100 +31,89 @@ def open_import(db: Database, role: Role, path: str) -> int:
     return db.execute("select id from imports where (role, path) = (?, ?)", [role, path]).fetchone()[0]
 
 
-def tally(db: Database, role: Role, path: str) -> list[tuple[str, str, bool, int]]:
+def add_offers(db: Database, role: Role, number: int, offered: Iterable[Candidate]) -> None:
+    """Call it in the transaction that adds the rows, so that a stop leaves none that no import follows."""
+    db.conn.executemany(
+        """insert into offers (candidate_id, import_id, split, is_new)
+        select id, ?, ?, 1 from candidates where (role, category, origin) = (?, ?, ?) on conflict do nothing""",
+        ((number, one.split or "", role.value, one.category, one.origin) for one in offered),
+    )
+
+
+def tally(db: Database, number: int) -> list[tuple[str, str, bool, int]]:
     """Return (category, split, removed, rows) of what the import offered last."""
     return db.execute(
-        """select category, split, removed, count(*) from offers cross join candidates on id = candidate_id
-        where present and import_id = (select id from imports where (role, path) = (?, ?))
+        """select category, split, removed, count(*) from candidates
+        where id in (select candidate_id from offers where present and import_id = ?)
         group by 1, 2, 3 order by min(id)""",
-        [role, path],
+        [number],
     ).fetchall()
 
 
-def follow(db: Database, role: Role, number: int, offered: Offered, spared: Collection[str] | None) -> dict[str, str]:
-    """Record what the import offers now, and return the categories that it has renamed. Call it in a transaction.
+def follow(
+    db: Database, role: Role, number: int, offered: Collection[Candidate], spared: Collection[str] | None
+) -> Followed:
+    """Record what the import offers now. Call it in a transaction, and then `apply_removals`.
 
     What it no longer offers is marked as gone, unless it lies in a `spared` path. With None, nothing is.
     """
-    rows = db.execute(
-        """select id, category, origin, split, coalesce(sha256, removed_image), present
-        from candidates left join offers on (candidate_id, import_id) = (id, ?) where +role = ?""",
-        [number, role],
-    )
-    here: list[_Row] = []
-    gone: list[_Row] = []
-    for row in map(_Row._make, rows):
-        if (row.category, row.origin) in offered:
-            here.append(row)
-        elif row.present is not None and spared is not None and not _lies_in(row.origin, spared):
-            gone.append(row)
-    db.conn.executemany(
-        "insert into offers values (?, ?, ?) on conflict do update set present = excluded.present",
-        [(row.id, number, now) for now, held in ((True, here), (False, gone)) for row in held if row.present != now],
-    )
-    db.conn.executemany(  # a source that names no split leaves alone the one that another names
-        """update candidates set split = ?1 where id = ?2 and (?1 not null or not exists (
-            select 1 from offers where candidate_id = ?2 and import_id != ?3 and present
-        ))""",
-        [(now, row.id, number) for row in here if (now := offered[row.category, row.origin]) != row.split],
-    )
-    return _follow_moves(db, role, here, gone) if gone else {}
+    listings = {(one.category, one.origin, one.split or "") for one in offered}
+    rows, earlier = {listing[:2] for listing in listings}, _offers(db, number)
+    moved_from = _take_over(db, role, number, earlier) if spared is not None else []
+    here, gone, resplit = [], [], []
+    for offer in _offers(db, number) if moved_from else earlier:
+        if (offer.category, offer.origin, offer.split) in listings:
+            here.append(offer)
+        elif (offer.category, offer.origin) in rows:
+            resplit.append(offer)
+        elif spared is not None and not _lies_in(offer.origin, spared):
+            gone.append(offer)
+    if spared is not None:
+        gone += [offer for offer in _vanished(db, role, number) if not _lies_in(offer.origin, spared)]
+    this_offer = "(candidate_id, import_id, split) = (?, ?, ?)"
+    db.conn.executemany(f"delete from offers where {this_offer}", (offer[:3] for offer in resplit))
+    flipped = [*(offer for offer in here if not offer.present), *(offer for offer in gone if offer.present)]
+    db.conn.executemany(f"update offers set present = not present where {this_offer}", (offer[:3] for offer in flipped))
+    db.execute("update offers set is_new = 0 where is_new and import_id = ?", [number])
+    return Followed(follow_moves(db, role, here, [offer for offer in gone if offer.present]), moved_from)
 
 
-def other_origins(db: Database, number: int, offered: Offered) -> set[str]:
+def origins_left_out(db: Database, number: int, offered: Iterable[Candidate]) -> set[str]:
     """Return the origins that the import offered before, and now offers under no category."""
-    query = "select origin from offers cross join candidates on id = candidate_id where import_id = ?"
-    return {origin for (origin,) in db.execute(query, [number])} - {origin for _, origin in offered}
+    return {offer.origin for offer in _offers(db, number)} - {one.origin for one in offered}
+
+
+def _offers(db: Database, number: int) -> list[Offer]:
+    return list(map(Offer._make, db.execute(f"{_OFFERS} where import_id = ?", [number])))
+
+
+def _take_over(db: Database, role: Role, number: int, own: list[Offer]) -> list[str]:
+    """On a first import, take the offers of any import that is gone from its place and had mostly these pictures."""
+    if not all(offer.is_new for offer in own):
+        return []
+    images, taken = {offer.sha256 for offer in own} - {None}, []
+    for other, path in db.execute(
+        f"select id, path from imports where role = ? and id not in ({WITHDRAWN})", [role]
+    ).fetchall():
+        theirs = (
+            [offer for offer in _offers(db, other) if offer.present]
+            if Path(path).is_absolute() and not os.path.exists(path)
+            else []
+        )
+        if 2 * sum(offer.sha256 in images for offer in theirs) > len(theirs):
+            db.execute("update or replace offers set import_id = ? where import_id = ?", [number, other])
+            taken.append(path)
+    return taken
+
+
+def _vanished(db: Database, role: Role, number: int) -> list[Offer]:
+    """Return the files in this folder that are gone, and that an import of a folder above or below it still offers."""
+    folders = dict(db.execute("select id, path || ? from imports where role = ?", [os.sep, role]).fetchall())
+    own = folders.pop(number)
+    nested = (other for other, path in folders.items() if path.startswith(own) or own.startswith(path))
+    offers = (offer for other in nested for offer in _offers(db, other) if offer.source == "folder")
+    return [offer for offer in offers if offer.origin.startswith(own) and not os.path.lexists(offer.origin)]
 
 
 def _lies_in(origin: str, paths: Collection[str]) -> bool:
-    return bool(paths) and (origin in paths or any(origin[:at] in paths for at, c in enumerate(origin) if c in "/\\"))
-
-
-def _follow_moves(db: Database, role: Role, here: list[_Row], gone: list[_Row]) -> dict[str, str]:
-    """Let the user's removals and marks follow the pictures that have a new place in the source."""
-    places: dict[str | None, _Row] = {}
-    for row in sorted(here, key=lambda row: row.present is None):  # a new row rather than an old twin
-        places[row.sha256] = places[row.origin] = row
-    places.pop(None, None)
-    moves = [(old, new) for old in gone if (new := places.get(old.origin) or places.get(old.sha256))]
-    taken_back = set(list_removals(db))
-    carried = [new for old, new in moves if new.present is None and (role, Kind.PICTURE, old.origin) in taken_back]
-    if carried:
-        change_removals(db, add=[Removal(role, Kind.PICTURE, row.origin) for row in carried])
-    if role is not Role.TRAIN:
-        return {}
-    renamed = _renamed_categories(db, number_gone=Counter(row.category for row in gone if row.present), moves=moves)
-    for old_name, new_name in renamed.items():
-        move_marks(db, old_name, new_name)
-    _keep_as_told(db, [(old, new) for old, new in moves if old.present and old.category != new.category])
-    return renamed
-
-
-def _renamed_categories(db: Database, number_gone: Counter[str], moves: list[tuple[_Row, _Row]]) -> dict[str, str]:
-    """Return the categories that no import or crawl fills any more, and most of whose pictures are now in one other."""
-    homes: dict[str, Counter[str]] = defaultdict(Counter)
-    for old, new in moves:
-        if old.present:
-            homes[old.category][new.category] += 1
-    still_filled = db.execute(
-        """select distinct category from candidates
-        where role = 'train' and category in (select value from json_each(?)) and not removed
-            and coalesce((select max(present) from offers where candidate_id = id), true)""",
-        [json.dumps(list(homes))],
-    )
-    emptied = homes.keys() - {name for (name,) in still_filled}
-    likeliest = {name: homes[name].most_common(1)[0] for name in sorted(emptied)}
-    return {name: home for name, (home, count) in likeliest.items() if 2 * count > number_gone[name] and home != name}
-
-
-def _keep_as_told(db: Database, moves: list[tuple[_Row, _Row]]) -> None:
-    """Keep each picture that has been refiled just as the user's mark had moved it."""
-    latest = """select moved_to from marks where (purpose, category, sha256) = ('review', ?, ?) order by id desc"""
-    told = [
-        NewMark(Purpose.REVIEW, new.category, old.sha256, True)
-        for old, new in moves
-        if old.sha256 and db.execute(latest, [old.category, old.sha256]).fetchone() == (new.category,)
-    ]
-    if told:
-        add_marks(db, told)
+    return bool(paths) and (origin in paths or any(origin[:at] in paths for at, c in enumerate(origin) if c == os.sep))

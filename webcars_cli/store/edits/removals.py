@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
+from ...choices import Role
 from ..marks import pass_to_copies
 from ..runs import bump_revision
 
@@ -35,16 +36,17 @@ def _named_by(kind: Kind, columns: str) -> str:
     return f"({columns}) in (select role, target from removals where kind = '{kind}')"
 
 
-_WITHDRAWN = f"select id from imports where {_named_by(Kind.IMPORT, 'role, path')}"
+WITHDRAWN = f"select id from imports where {_named_by(Kind.IMPORT, 'role, path')}"
+_IN_FORCE = f"present and import_id not in ({WITHDRAWN})"
 _SHOULD_BE_REMOVED = f"""(
     {_named_by(Kind.CATEGORY, "role, category")} or {_named_by(Kind.PICTURE, "role, origin")}
-    or exists (
-        select 1 from removals r where kind = '{Kind.FOLDER}' and r.role = c.role
-            and substr(origin, 1, length(target)) = target
-    )
-    or source in {IMPORTED} and coalesce((
-        select not max(present and import_id not in ({_WITHDRAWN})) from offers where candidate_id = c.id
-    ), false)
+    or :has_folders and in_removed_folder(role, origin)
+    or source in {IMPORTED} and coalesce((select not max({_IN_FORCE}) from offers where candidate_id = c.id), false)
+)"""
+# Of the splits that imports name for a row, the last. `test` sorts before `val`.
+_ITS_SPLIT = f"""(
+    select coalesce(min(nullif(nullif(split, ''), 'train')), nullif(max(split), '')) from offers
+    where candidate_id = c.id and {_IN_FORCE}
 )"""
 
 
@@ -60,12 +62,17 @@ def change_removals(db: Database, *, add: Iterable[Removal] = (), lift: Iterable
 
 
 def apply_removals(db: Database) -> Moved:
-    """Remove the rows that a rule covers or that no import offers any more, and restore the others."""
+    """Remove the rows that a rule covers or no import offers, restore the others, and settle their splits."""
+    rules = [rule for rule in list_removals(db) if rule.kind is Kind.FOLDER]
+    folders = {role.value: tuple(rule.target for rule in rules if rule.role == role) for role in Role}
+    db.conn.create_function("in_removed_folder", 2, lambda role, origin: origin.startswith(folders[role]))
     with db.atomic():
         changed = db.conn.execute(
             f"""update candidates as c set removed = not removed, sha256 = removed_image, removed_image = sha256
-            where removed != {_SHOULD_BE_REMOVED} returning removed, removed_image not null"""
+            where removed != {_SHOULD_BE_REMOVED} returning removed, removed_image not null""",
+            {"has_folders": bool(rules)},
         ).fetchall()
+        db.execute(f"update candidates as c set split = {_ITS_SPLIT} where not removed and split is not {_ITS_SPLIT}")
         if removed := [had_image for is_removed, had_image in changed if is_removed]:
             pass_to_copies(db)
     return Moved(len(removed), sum(removed), len(changed) - len(removed))

@@ -41,7 +41,7 @@ def rename_category(db: Database, old: str, new: str, *, merging: bool) -> int:
         db.execute("delete from verdicts where category in (?, ?)", [old, new])
     else:
         db.execute("delete from scores where category = ?", [new])  # of rows that have gone
-        _note_for_the_model(db, old, new)
+    _note_for_the_model(db, old, new)
     for table, column in (("scores", "suggested"), ("verdicts", "suggested_category")):
         db.execute(f"update {table} set category = ? where category = ?", [new, old])
         db.execute(f"update {table} set {column} = ? where {column} = ?", [new, old])
@@ -84,8 +84,7 @@ def since_training(db: Database) -> dict[str, str]:
 
 def _note_for_the_model(db: Database, old: str, new: str) -> None:
     if trained := last_run(db, Stage.TRAIN):
-        names = since_training(db)
-        names[next((first for first, now in names.items() if now == old), old)] = new
+        names = {old: new} | {first: new if now == old else now for first, now in since_training(db).items()}
         db.execute(
             "insert or replace into preferences values ('renamed since training', ?)", [json.dumps([trained.id, names])]
         )
