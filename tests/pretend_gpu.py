@@ -15,7 +15,12 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 _META = torch.device("meta", 1)  # libraries build models on plain `meta`, which must stay empty
 aten = torch.ops.aten
-_MAY_MIX = (aten.copy_.default, aten.index.Tensor, aten.index_put_.default)
+_MAY_MIX = (
+    aten.copy_.default,
+    aten.index.Tensor,
+    aten.index_put_.default,
+    aten._has_compatible_shallow_copy_type.default,
+)
 _AUTOCAST = (functional.conv2d, functional.linear, functional.scaled_dot_product_attention)
 
 

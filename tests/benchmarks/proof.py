@@ -1,8 +1,9 @@
 """Does cleaning pay? One small network is trained on the raw list, on cleanlab's selection and on our export.
 
-    python tests/benchmarks/proof.py DATA SCRATCH [--lists NAME...] [--seeds 3]
+    python tests/benchmarks/proof.py DATA SCRATCH [--lists NAME...] [--seeds 3] [--sampling]
 
 Each gets the same steps, by plain cross-entropy on its labels, and is tested on good pictures that none has seen.
+`--sampling` instead compares the two ways in which `train --finetune` can draw its pictures.
 """
 
 from pathlib import Path
@@ -15,6 +16,7 @@ from peers import cleanlab_verdicts
 from tools import parser, print_header, print_row
 
 # isort: split
+from fetch_weights import SMALL_BACKBONE
 from helpers import exported, query, write_table
 
 import webcars_cli as api
@@ -73,16 +75,40 @@ def accuracy(workspace, raw, chosen, tests, seed):
     return np.mean(finetuner.predict(model, np.arange(len(raw), len(rows))).logits.argmax(axis=1) == labels[len(raw) :])
 
 
+def compare_sampling(name, workspace, truth, seeds):
+    side = 2 * min(query(workspace, "select max(height) as side from manifest")[0]["side"], 56)
+    print_header(f"{name}, {side} px", "Accuracy, %", "By seed", "Wrong verdicts, %")
+    for sampling in ("even", "score"):
+        found, wrong = [], []
+        for seed in range(seeds):
+            tuning = {"finetune": True, "image_size": side, "epochs": 5, "step_groups": 8, "sampling": sampling}
+            with left_out(name):
+                api.train(workspace, api.TrainSettings(backbone=SMALL_BACKBONE, seed=seed, **tuning))
+            api.rerank(workspace)
+            found.append(100 * api.report_accuracy(workspace).accuracy)
+            judged = [
+                (row["belongs"], truth[row["category"], row["origin"]])
+                for row in query(workspace)
+                if row["role"] == "train"
+            ]
+            wrong.append(100 * fmean(belongs != good for belongs, good in judged if good is not None))
+        print_row(sampling, f"{fmean(found):.1f}", ", ".join(f"{one:.1f}" for one in found), f"{fmean(wrong):.1f}")
+
+
 def main():
     options = parser(__doc__)
     options.add_argument("data", type=Path)
     options.add_argument("scratch", type=Path)
     options.add_argument("--lists", nargs="+", default=LISTS)
     options.add_argument("--seeds", type=int, default=3)
+    options.add_argument("--sampling", action="store_true")
     given = options.parse_args()
     given.scratch.mkdir(parents=True, exist_ok=True)
     for name in given.lists:
         truth = prepare(given.data / f"{name}.csv", workspace := given.scratch.resolve() / name.replace("/", "-"))
+        if given.sampling:
+            compare_sampling(name, workspace, truth, given.seeds)
+            continue
         chosen, tests = selections(name, workspace), query(workspace, "select * from manifest where role = 'test'")
         print_header(f"{name}, {len(tests)} test pictures", "Pictures", "Bad, %", "Accuracy, %", "By seed")
         for title, rows in chosen.items():

@@ -16,7 +16,12 @@ _SAMPLE = 100  # images of each category
 
 
 def fit_outlier_detector(
-    predict: Callable[[np.ndarray], Outputs], everything: Labels, weights: np.ndarray, *, detects: bool
+    predict: Callable[[np.ndarray], Outputs],
+    everything: Labels,
+    weights: np.ndarray,
+    *,
+    detects: bool,
+    least_spreads: float = MIN_SPREADS,
 ) -> OutlierDetector:
     """`predict` gives the model's outputs for some rows, and `detects` says whether its responses mean anything."""
     # Within a category the images stand in the order of their hashes, so the first are a random sample.
@@ -35,6 +40,6 @@ def fit_outlier_detector(
     nearly_all = np.quantile(distances - usual[labelled.labels], 0.99, weights=weights**4, method="inverted_cdf")
     return OutlierDetector(
         centres,
-        usual + np.clip(nearly_all, MIN_SPREADS * distance_spread, MAX_SPREADS * distance_spread),
+        usual + np.clip(nearly_all, least_spreads * distance_spread, MAX_SPREADS * distance_spread),
         labelled.medians(responses, weights) - MAX_SPREADS * response_spread,
     )

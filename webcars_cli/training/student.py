@@ -15,7 +15,7 @@ from ..parallel import in_blocks
 from ..progress import Progress
 from ..ranking.blocks import softmax
 from ..ranking.labels import Labels
-from ..ranking.outlier_fitting import fit_outlier_detector
+from ..ranking.outlier_fitting import MAX_SPREADS, fit_outlier_detector
 from ..ranking.outliers import OutlierDetector
 from ..records import Epoch
 from ..settings import TrainSettings
@@ -61,5 +61,7 @@ def train_student(workspace: Workspace, teacher: Classifier, settings: TrainSett
     finetuner = Finetuner(workspace.root, files, weights, progress, StudentModel)
     run = finetuner.fit(data, settings)
     assert isinstance(run.model, StudentModel)
-    outliers = fit_outlier_detector(partial(finetuner.predict, run.model), labelled, data.weights, detects=False)
+    # It has learnt these very images, so new ones lie further out than they do.
+    predict = partial(finetuner.predict, run.model)
+    outliers = fit_outlier_detector(predict, labelled, data.weights, detects=False, least_spreads=MAX_SPREADS)
     return Student(run.model, weights, names, outliers, len(kept), run.history)
