@@ -4,6 +4,7 @@ import json
 import unicodedata
 
 import openpyxl
+import pandas as pd
 import pytest
 from helpers import write
 from hypothesis import given
@@ -121,6 +122,11 @@ def test_a_workbook_reads_as_its_csv_would(tmp_path):
         tmp_path / "e.xlsx", **{name: [["File name", "Label"], [f"{name}.jpg", 7]] for name in ("Train", "Valid")}
     )
     assert [(row.category, row.split) for row in listed(by_sheet)] == [("7", "train"), ("7", "val")]
+
+
+def test_an_open_document_sheet_is_read(tmp_path):
+    pd.DataFrame({"Label": [*NAMES[:2], 911, "NA"]}).to_excel(tmp_path / "a.ods")
+    assert names_in(tmp_path / "a.ods") == NAMES
 
 
 def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):

@@ -13,7 +13,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # What editors and spreadsheets save. A short list would be mistaken for the rare encodings, were they allowed.
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5hkscs", "cp932", "cp949"),
-    *("cp874", "mac-roman", *(f"cp{page}" for page in range(1250, 1258))),
+    *("cp874", "mac-roman", *(f"cp{page}" for page in range(1250, 1257))),
 )
 
 
@@ -64,7 +64,7 @@ def _sheets(data: bytes, path: Path) -> dict[str, str]:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for sheet in workbook.sheets_metadata:
             if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet:
-                rows = _filled(workbook.get_sheet_by_name(sheet.name, load_merged_cells=path.suffix.lower() != ".ods"))
+                rows = _rows(workbook, sheet.name, has_merges=path.suffix.lower() != ".ods")
                 cells = ([" ".join(cell_text(cell).splitlines()) for cell in row] for row in rows)
                 csv.writer(text := io.StringIO(), delimiter="\t").writerows(cells)
                 sheets[sheet.name] = text.getvalue()
@@ -73,10 +73,11 @@ def _sheets(data: bytes, path: Path) -> dict[str, str]:
     return {name: text for name, text in sheets.items() if text.strip('\t\r\n"')}
 
 
-def _filled(sheet: Any) -> list[list[object]]:
+def _rows(workbook: Any, name: str, *, has_merges: bool) -> list[list[object]]:
     """Return the sheet's rows. A cell that is merged down several rows holds for each of them."""
+    sheet = workbook.get_sheet_by_name(name, load_merged_cells=has_merges)
     rows = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in (has_merges and sheet.merged_cell_ranges) or ():
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
     return rows
