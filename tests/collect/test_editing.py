@@ -149,6 +149,16 @@ def test_a_removed_leak_is_not_confused_with_its_twin(workspace, tmp_path):
     assert in_use(workspace) == "cats/first"
 
 
+def test_marks_follow_a_folder_that_is_renamed_in_one_split_first(workspace, tmp_path):
+    for name in ("train/cat/a", "val/cat/b"):
+        write(tmp_path / "data" / f"{name}.jpg", jpeg(name))
+    api.import_pictures(workspace, tmp_path / "data")
+    mark(workspace, ("cat", tmp_path / "data/train/cat/a.jpg", "bad", ""))
+    (tmp_path / "data/train/cat").rename(tmp_path / "data/train/cats")
+    api.import_pictures(workspace, tmp_path / "data")
+    assert marks(workspace) == [("cats", "bad", "")]
+
+
 def test_marks_stay_with_their_pictures_whatever_appears_beside_a_wrapper(workspace, photos, tmp_path):
     data = shutil.copytree(photos, tmp_path / "data" / "cars").parent
     api.remove(workspace, photos)
@@ -252,7 +262,8 @@ def test_edits_reach_the_export_and_the_classifier_with_nothing_embedded_again(w
     assert (counts, reasons(workspace)["smaller.jpg"]) == ({"car": 6, "home": 8}, "rejected")
     assert api.predict(workspace, photos / "house/0-0.jpg").pictures[0].top[0].category == "home"
     result = api.run(workspace, photos)
-    assert (result.train.embedded, result.export.pictures, result.export.categories) == (1, 14, 2)  # the new leader
+    assert (result.export.pictures, result.export.categories) == (14, 2)
+    assert result.train.embedded <= 1  # the smaller copy, which now leads, unless the shared cache has it
     api.rename(workspace, "home", "car")
     with pytest.raises(NotReadyError, match="webcars train"):
         api.export_clean(workspace)

@@ -179,9 +179,25 @@ def test_what_cannot_be_exported_says_why_and_touches_nothing(cleaned, tmp_path)
         with pytest.raises(InputError, match=message):
             api.export_model(cleaned, **options)
     api.rename(cleaned, *list(SUBJECT_NAMES.values())[:2])
+    guesses = api.predict(cleaned, next(cleaned.glob("images/*/*"))).pictures[0].top
+    assert (len(guesses), sum(guess.probability for guess in guesses)) == (2, pytest.approx(1))
     with pytest.raises(NotReadyError, match="merged since training"):
         api.export_model(cleaned)
     assert (list(mine.parent.iterdir()), (cleaned / "model").exists()) == ([mine], False)
+
+
+def test_the_card_counts_only_pictures_that_the_model_never_saw(cleaned, judged, tmp_path):
+    api.export_clean(cleaned, settings=api.ExportSettings(val_share=0.25))
+    api.train(cleaned)
+    result = api.export_model(cleaned, student="resnet18", settings=replace(STUDENT, epochs=1, image_size=32))
+    assert (result.basis, result.pictures, "on 26 cleaned" in (result.folder / "README.md").read_text()) == (
+        "set-aside",
+        9,
+        True,
+    )
+    rows = [(SUBJECT_NAMES["house"], judged.parent / "house" / "0-1.jpg", "val")]
+    api.import_pictures(cleaned, write_table(tmp_path / "val.csv", "category,path,split", rows))
+    assert api.export_model(cleaned).accuracy is None
 
 
 @pytest.mark.gpu

@@ -27,6 +27,7 @@ from ..ranking.blocks import softmax
 from ..ranking.outliers import OutlierDetector
 from ..records import Outputs, as_json
 from ..settings import TrainSettings, require_between
+from ..store.candidates import list_categories
 from ..store.edits.renames import since_training
 from ..store.files import read_stored
 from ..store.runs import require_training
@@ -121,8 +122,10 @@ class Classifier:
         return in_blocks(map_ahead(read, paths), self._batch_size)
 
     def _predictions(self, outputs: Outputs, top: int) -> Iterator[Prediction]:
-        for row, is_outlier in zip(softmax(outputs.logits), self.outliers.is_outlier(outputs), strict=True):
-            guesses = [Guess(self.categories[label], float(row[label])) for label in np.argsort(-row)[:top]]
+        names, places = np.unique(self.categories, return_inverse=True)  # two may have been merged since training
+        for own, is_outlier in zip(softmax(outputs.logits), self.outliers.is_outlier(outputs), strict=True):
+            row = np.bincount(places, own)
+            guesses = [Guess(str(names[label]), float(row[label])) for label in np.argsort(-row)[:top]]
             yield Prediction(None if is_outlier else guesses[0].category, guesses)
 
 
@@ -134,6 +137,7 @@ class SavedClassifier:
     settings: TrainSettings
     weights: Weights
     parts: Parts
+    removed: list[str]  # categories that it knows, and that its workspace no longer has
 
     @property
     def outliers(self) -> OutlierDetector:
@@ -168,11 +172,11 @@ class SavedClassifier:
 
 
 def read_classifier(workspace: Location, progress: Progress) -> SavedClassifier:
-    path, trained, renamed = Path(workspace).expanduser(), {}, {}
+    path, trained, renamed, present = Path(workspace).expanduser(), {}, {}, None
     if path.suffix != ".safetensors":
         with open_workspace(workspace, write=False) as opened:
             trained, renamed = require_training(opened.db).result, since_training(opened.db)
-            path = opened.root / trained["model"]
+            path, present = opened.root / trained["model"], {one.name for one in list_categories(opened.db)}
     try:
         parts, notes = read_tensors(path)
         categories, settings = json.loads(notes["categories"]), TrainSettings(**json.loads(notes["settings"]))
@@ -183,7 +187,9 @@ def read_classifier(workspace: Location, progress: Progress) -> SavedClassifier:
     if not settings.finetune and weights.revision != notes["revision"]:
         raise NotReadyError(_RETRAIN)
     names = [renamed.get(category, category) for category in categories]
-    return SavedClassifier(names, replace(settings, backbone=weights.name), weights, parts)
+    if removed := sorted(set(names) - present) if present is not None else []:
+        progress.warn(f"The classifier still knows '{removed[0]}', which was removed. `webcars train` makes it forget.")
+    return SavedClassifier(names, replace(settings, backbone=weights.name), weights, parts, removed)
 
 
 def load_classifier(workspace: Location, *, device: str = "auto", progress: Progress = SILENT) -> Classifier:

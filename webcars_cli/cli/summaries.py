@@ -194,7 +194,8 @@ def model(result: ModelExport) -> None:
         say(f"Accuracy on {held}: {result.accuracy}.")
     else:
         say("Accuracy was not measured. For that, import a test set --as test.", style="yellow")
-    say(f"It agrees with `predict` on {result.agreement:.1%} of {held}.")
+    refused = f"calls {result.none_of_these:.1%} none of these"
+    say(f"It agrees with `predict` on {result.agreement:.1%} of {held}, and {refused}.")
     what = f"{result.student or 'the classifier'} ({result.bytes / 1e6:.0f} MB, {_count(result.labels, 'label')})"
     say(f"Exported {what} to {result.folder}. Its README.md shows how to run it.")
 

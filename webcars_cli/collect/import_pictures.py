@@ -106,7 +106,7 @@ def _follow(job: _Import, offering: Offering, progress: Progress) -> _Changes:
     files = [candidate for candidate in offering.listed if not is_url(candidate.origin)]
     stamps, packs = [file_stamp(file.origin) for file in files], [(str(p), file_stamp(str(p))) for p in offering.packs]
     if missing := stamps.count(None):
-        offering.notes.append(f"Listed, and not on the disk: {missing:,} files. Any copy stored earlier stays in use.")
+        offering.notes.append(f"Listed, and not on the disk: {missing:,}. Any copy stored earlier stays in use.")
     # The same files, with the same sizes and times, and nothing changed since: then even the rows need no look.
     seen = [job.min_size, job.keep_missing, list(map(tuple, offering.listed)), stamps, packs, offering.out_of_reach]
     digest, note = hashlib.sha256(marshal.dumps(seen, 2)).hexdigest(), f"imported {role} {job.path}"

@@ -11,7 +11,6 @@ from sqlite_utils import Database
 
 from ..choices import Format, Stage
 from ..curate import on_current_verdicts
-from ..duplicates import connected_groups
 from ..errors import InputError
 from ..parallel import in_blocks, map_ahead
 from ..privacy import public_location, public_origin, without_credentials
@@ -20,7 +19,7 @@ from ..settings import ExportSettings
 from ..state import damage, freshness
 from ..state.export_target import ExportTarget, export_target
 from ..state.remembered import load_flags, remembering
-from ..store import candidates, fingerprints, manifest
+from ..store import candidates, manifest
 from ..store.files import stored_bytes
 from ..store.runs import record_run
 from ..store.workspace import Location, Workspace, open_workspace
@@ -31,7 +30,7 @@ from .card import dataset_card
 from .edits import refusing_edits
 from .files import ManifestRow, content, name_files, own_name
 from .formats import WRITERS, Sample, Split
-from .splits import choose_splits
+from .splits import assign_splits
 
 TABLES = {
     "manifest.csv": (
@@ -76,8 +75,7 @@ def export_clean(
 
 def _export(workspace: Workspace, target: ExportTarget, force: bool, progress: Progress) -> ExportResult:
     db, settings, inputs = workspace.db, target.settings, freshness.inputs(workspace, Stage.EXPORT)
-    rows = _public_rows(db)
-    rows, left_out = _split(db, rows, _shares(settings, rows, progress))
+    rows, left_out = assign_splits(db, _public_rows(db), settings, progress)
     if not rows:
         cause = "no category has enough distinct pictures to split" if left_out else _why_none_is_kept(db)
         raise InputError(f"The export would be empty: {cause}. Nothing was replaced. Loosen the settings, or --reset.")
@@ -141,28 +139,6 @@ def _public_rows(db: Database) -> list[ManifestRow]:
 def _why_none_is_kept(db: Database) -> str:
     outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in manifest.training_outcomes(db).most_common())
     return f"the cut keeps no picture ({outcomes})"
-
-
-def _split(db: Database, rows: list[ManifestRow], shares: dict[str, float]) -> tuple[list[ManifestRow], list[str]]:
-    """Return the rows with their splits, and the categories left out since they cannot give up those shares."""
-    family_of = connected_groups(fingerprints.pairs(db) if shares else ())
-    shuffled = sorted((row for row in rows if row["split"] in (None, "train")), key=lambda row: row["sha256"][::-1])
-    linked = [family_of.get(row["node"], row["node"]) for row in shuffled]
-    found: dict[str, set[str]] = defaultdict(set)
-    for row, split in zip(shuffled, choose_splits([row["category"] for row in shuffled], linked, shares), strict=True):
-        row["split"] = split
-        found[row["category"]].add(split)
-    left_out = {category for category, splits in found.items() if len(splits) <= len(shares)}
-    return [row for row in rows if row["category"] not in left_out], sorted(left_out)
-
-
-def _shares(settings: ExportSettings, rows: list[ManifestRow], progress: Progress) -> dict[str, float]:
-    """Return the share to set aside for each split that is asked for, and that the data does not have already."""
-    asked = {name: share for name, share in (("val", settings.val_share), ("test", settings.test_share)) if share}
-    own = {row["split"] for row in rows}
-    for name in sorted(asked.keys() & own):
-        progress.warn(f"Your data has its own {name} split, so --{name}-share was not used.")
-    return {name: share for name, share in asked.items() if name not in own}
 
 
 def _samples(root: Path, settings: ExportSettings, rows: list[ManifestRow]) -> list[Sample]:

@@ -165,7 +165,7 @@ def _timm_repository(name: str) -> str:
     except RuntimeError:
         config = None
     if config is None or not config.hf_hub_id:
-        raise ModelError(f"timm has no pretrained '{name}'. Try timm/resnet18.a1_in1k, or {DEFAULT_BACKBONE}.")
+        raise ModelError(f"timm has no pretrained '{name}'. Try resnet18, or look in `timm.list_pretrained()`.")
     return config.hf_hub_id
 
 

@@ -85,14 +85,17 @@ def _report(workspace: Workspace, device: str, progress: Progress) -> AccuracyRe
     return report
 
 
-def leak_free_tests(workspace: Workspace, known: set[str]) -> tuple[list[tuple[str, str, str]], dict[str, int]]:
+def leak_free_tests(
+    workspace: Workspace, known: set[str], split: str = "test"
+) -> tuple[list[tuple[str, str, str]], dict[str, int]]:
     """Return (category, sha256, stored path) of the test images that count, and why the others do not."""
     db = workspace.db
+    known = known & (candidates.taught_categories(db) or known)
     neighbours, learnt = neighbours_of(fingerprints.pairs(db)), copies.trained_nodes(db)
     hashed = [*copies.best_first(db, Role.TEST), *(one for one in copies.best_first(db, Role.TRAIN) if one.held_in)]
     seen = {test.sha256 for test in hashed if learnt & {test.node, *neighbours.get(test.node, ())}}
     tests, left_out, marks = [], Counter[str](), current_marks(db, Purpose.REVIEW)
-    for name, sha256, path in candidates.stored_tests(db):
+    for name, sha256, path in candidates.stored_tests(db, split):
         # The user's corrections count. The model's own do not: it would be marking its own answers.
         mark = marks.get((name, gallery.copy_group(db, sha256))) if marks else None
         if mark and mark.good is False and not mark.moved_to:
@@ -105,5 +108,5 @@ def leak_free_tests(workspace: Workspace, known: set[str]) -> tuple[list[tuple[s
             tests.append((category, sha256, path))
     if not tests:
         causes = "; ".join(f"{count:,} {cause}" for cause, count in left_out.items())
-        raise NotReadyError(f"No test picture can be counted: {causes}.")
+        raise NotReadyError(f"No {split} picture can be counted: {causes}.")
     return tests, dict(left_out)

@@ -180,12 +180,22 @@ def negative_files(db: Database) -> dict[str, str]:
     return {sha256: path for _, sha256, path in stored_images(db, Role.NEGATIVE)}
 
 
-def stored_tests(db: Database) -> list[tuple[str, str, str]]:
-    """As `stored_images`, for the test set and the test split together."""
+def stored_tests(db: Database, split: str = "test") -> list[tuple[str, str, str]]:
+    """As `stored_images`, for a held-out split. The test set counts as part of `test`."""
     return db.execute(
         """select distinct category, sha256, path from candidates join images using (sha256)
-        where role = 'test' or split = 'test' order by category, sha256"""
+        where ? in (role, split) order by category, sha256""",
+        [split],
     ).fetchall()
+
+
+def taught_categories(db: Database) -> set[str]:
+    """Return the categories that have a picture outside the held-out splits."""
+    query = """select name from categories where exists (
+        select 1 from candidates where (role, category) = ('train', name) and coalesce(split, 'train') = 'train'
+            and sha256 not null
+    )"""
+    return {name for (name,) in db.execute(query)}
 
 
 def has_tests(db: Database) -> bool:

@@ -1,6 +1,7 @@
 """Teaching a small model, by the clean set's labels and the classifier's probabilities."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -19,7 +20,7 @@ from ..ranking.outlier_fitting import MAX_SPREADS, fit_outlier_detector
 from ..ranking.outliers import OutlierDetector
 from ..records import Epoch
 from ..settings import TrainSettings
-from ..store import manifest
+from ..store import candidates, gallery, manifest
 from ..store.workspace import Workspace
 from .finetune import Finetuner
 
@@ -37,16 +38,22 @@ class Student:
     history: list[Epoch]
 
 
-def find_student(name: str, progress: Progress) -> Weights:
+def _find_student(name: str, progress: Progress) -> Weights:
     if not (weights := find_weights(name, progress)).is_timm:
         raise InputError(f"'{name}' is not a timm model. Try resnet18, or mobilenetv3_large_100.")
     return weights
 
 
-def train_student(workspace: Workspace, teacher: Classifier, settings: TrainSettings, progress: Progress) -> Student:
-    """Train `settings.backbone` on the kept training images. Its checkpoint stays until `remove_scratch`."""
-    weights = find_student(settings.backbone, progress)
-    kept = [group for group in manifest.kept_copy_groups(workspace.db) if not group.held_in]
+def train_student(
+    workspace: Workspace, teacher: Classifier, settings: TrainSettings, unseen: Collection[str], progress: Progress
+) -> Student:
+    """Train on the kept training images, less those `unseen`. The checkpoint stays until `remove_scratch`."""
+    weights = _find_student(settings.backbone, progress)
+    db, has_train = workspace.db, bool(candidates.taught_categories(workspace.db))
+    left_out = {gallery.copy_group(db, sha256) for sha256 in unseen}
+    kept = [
+        one for one in manifest.kept_copy_groups(db) if not (one.held_in and has_train) and one.sha256 not in left_out
+    ]
     names = sorted({group.category for group in kept})
     if len(names) < 2:
         raise InputError("A student needs kept training pictures of two categories or more.")

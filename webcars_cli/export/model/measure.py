@@ -7,6 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
+from ...choices import Role
 from ...classify import Classifier
 from ...errors import NotReadyError
 from ...imaging.decode import open_image
@@ -14,7 +15,7 @@ from ...model.int8.runtime import open_session
 from ...parallel import map_ahead
 from ...progress import Progress
 from ...report import Estimate, leak_free_tests, proportion
-from ...store import candidates, scores
+from ...store import candidates
 from ...store.files import read_stored
 from ...store.workspace import Workspace
 from .graphs import INPUT
@@ -23,12 +24,12 @@ MOST_MEASURED = 1000  # pictures
 _LEAST_COMPARED = 50
 _LEAST_SIDE = 1024  # px: a larger JPEG is decoded smaller, to save time
 
-_Labelled = tuple[str, str, str]  # category, sha256, stored path
+Labelled = tuple[str, str, str]  # category, sha256, stored path
 
 
 @dataclass(frozen=True)
 class Measured:
-    basis: str  # "test", "val" or "train": the pictures that it was run on
+    basis: str  # the pictures that it was run on: "test", "val", "set-aside" by the export's shares, or "train"
     pictures: int
     accuracy: Estimate | None  # None on training pictures
     agreement: float  # of its top category with the classifier's
@@ -36,13 +37,18 @@ class Measured:
 
 
 def measure(
-    workspace: Workspace, graph: bytes, labels: Sequence[str], classifier: Classifier, progress: Progress
+    workspace: Workspace,
+    graph: bytes,
+    labels: Sequence[str],
+    classifier: Classifier,
+    set_aside: list[Labelled],
+    progress: Progress,
 ) -> Measured:
-    basis, rows = _pictures(workspace, set(labels), progress)
+    basis, rows = _pictures(workspace, set(labels), set_aside, progress)
     rows = sorted(rows, key=lambda row: row[1])[: _LEAST_COMPARED if basis == "train" else MOST_MEASURED]
     session = open_session(graph)
 
-    def run(row: _Labelled) -> tuple[str, bool]:
+    def run(row: Labelled) -> tuple[str, bool]:
         image = read_stored(workspace.root, partial(open_image, at_least=_LEAST_SIDE), row[2])
         probabilities, refused = session.run(None, {INPUT: np.asarray(image)[None]})
         return labels[probabilities.argmax()], bool(refused[0])
@@ -53,20 +59,21 @@ def measure(
     return Measured(
         basis,
         len(rows),
-        None if basis == "train" else proportion(right, len(rows)),
+        None if basis == "train" or len(labels) < 2 else proportion(right, len(rows)),
         fmean(label == classifier.categories[own] for (label, _), own in zip(found, ours, strict=True)),
         fmean(refused for _, refused in found),
     )
 
 
-def _pictures(workspace: Workspace, labels: set[str], progress: Progress) -> tuple[str, list[_Labelled]]:
-    """Return the test pictures, or else those of the val split, or else the training ones."""
+def _pictures(
+    workspace: Workspace, labels: set[str], set_aside: list[Labelled], progress: Progress
+) -> tuple[str, list[Labelled]]:
+    """Return the best evidence there is: the test set, the val split, the export's own, or the training pictures."""
     db = workspace.db
-    try:
-        if candidates.has_tests(db):
-            return "test", leak_free_tests(workspace, labels)[0]
-    except NotReadyError as error:
-        progress.warn(str(error))
-    groups = [group for group in scores.training_copy_groups(db) if not group.excluded]
-    held = [(group.category, *group.file) for group in groups if group.held_in == "val" and group.category in labels]
-    return ("val", held) if held else ("train", [(group.category, *group.file) for group in groups])
+    for split in ("test", "val"):
+        try:
+            if candidates.stored_tests(db, split):
+                return split, leak_free_tests(workspace, labels, split)[0]
+        except NotReadyError as error:
+            progress.warn(str(error))
+    return ("set-aside", set_aside) if set_aside else ("train", candidates.stored_images(db, Role.TRAIN))

@@ -51,7 +51,7 @@ def file_tree(
     listed = _listed(origins, used, root, source, layout)
     if listed:
         layout = _in_line_with(listed, layout)
-        into.notes.append(f"{len(listed):,} pictures were filed as the tables among them say.")
+        into.notes.append(f"Filed as the tables among the pictures say: {len(listed):,}.")
     for table in tables.keys() - (used if listed else ()):
         into.passed_over[f"{Path(table[-1]).suffix.lower()} files"] += 1
     fallback = None if request.needs_category else name
@@ -64,7 +64,7 @@ def file_tree(
             filed[parts] = Candidate(category, origin, source, split=layout[parts[:-1]].split)
     if unfiled := [origin for parts, origin in origins.items() if parts not in filed]:
         into.unfiled += len(unfiled)
-        into.notes.append(f"No category could be told for {len(unfiled):,} pictures, such as {unfiled[0]}.")
+        into.notes.append(f"No category could be told for {unfiled[0]}{', nor for others' * (len(unfiled) > 1)}.")
     if not filed:
         raise InputError(
             f"The pictures in {root} are in splits, but in no category folders. Import a table of path and category."

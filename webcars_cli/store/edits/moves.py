@@ -48,11 +48,18 @@ def follow_moves(db: Database, role: Role, here: list[Offer], gone: list[Offer])
     # A file that has not moved has changed category only because the folders around it are now read otherwise.
     reread = [(old, new) for old, new in refiled if old.origin == new.origin and old.source in _BY_FOLDERS]
     renamed = _renamed_categories(db, role, gone, set(refiled) - set(reread))
-    _carry_removals(db, role, here, moves, renamed)
+    settled, remaining = {one.category for one in here if not one.is_new}, {(one.category, one.split) for one in here}
+    # A category's folder may have been renamed in only some of the splits so far.
+    in_part = [
+        (old, new) for old, new in refiled
+        if old.category not in renamed and (old.category, old.split) not in remaining and new.category not in settled
+    ]  # fmt: skip
+    new_names = renamed | {old.category: new.category for old, new in set(in_part) - set(reread)}
+    _carry_removals(db, role, here, moves, {old: new for old, new in new_names.items() if new not in settled})
     if role is Role.TRAIN:
         for old_name, new_name in renamed.items():
             move_marks(db, old_name, new_name)
-        places = ((new.category, old.category, old.sha256) for old, new in reread)
+        places = ((new.category, old.category, old.sha256) for old, new in (*reread, *in_part))
         db.conn.executemany("update marks set category = ? where (category, sha256) = (?, ?)", places)
         _keep_as_told(db, refiled)
     return renamed
@@ -101,12 +108,7 @@ def _carry_removals(db: Database, role: Role, here: list[Offer], moves: list[Mov
         for old, new in moves
         if new.is_new and ((Kind.PICTURE, old.origin) in rules or old.origin.startswith(emptied))
     ]
-    settled = {offer.category for offer in here if not offer.is_new}
-    carried += [
-        Removal(role, Kind.CATEGORY, new)
-        for old, new in renamed.items()
-        if (Kind.CATEGORY, old) in rules and new not in settled
-    ]
+    carried += [Removal(role, Kind.CATEGORY, new) for old, new in renamed.items() if (Kind.CATEGORY, old) in rules]
     change_removals(db, add=carried)
 
 

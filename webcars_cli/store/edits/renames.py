@@ -67,8 +67,9 @@ def take_out(db: Database, filed_as: str, new: str) -> int:
 
 def move_marks(db: Database, old: str, new: str) -> None:
     """Give one category's marks to another. A move between the two becomes a keep."""
-    db.execute("update marks set category = ? where category = ?", [new, old])
-    db.execute("update marks set moved_to = ? where moved_to = ?", [new, old])
+    columns = "category", "moved_to"
+    if not sum(db.execute(f"update marks set {name} = ? where {name} = ?", [new, old]).rowcount for name in columns):
+        return
     db.execute("update marks set verdict = 'good', moved_to = null where moved_to = category")
     for subject in ("marks", "audit"):
         bump_revision(db, subject)
