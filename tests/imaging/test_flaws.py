@@ -1,8 +1,9 @@
+from pathlib import Path
 from random import Random
 
 import numpy as np
 import pytest
-from flawed import PIXEL_FLAWS
+from flawed import PIXEL_FLAWS, watermark
 from helpers import DATA, encode, needs_data, query, scene, write
 from PIL import Image, ImageDraw, PngImagePlugin, TiffImagePlugin
 
@@ -46,6 +47,16 @@ def test_real_photos_are_seldom_flagged_and_nearly_always_once_spoilt():
     for name in ("blurry", "dark", "light"):
         spoilt = (encode(PIXEL_FLAWS[name](open_image(photo), rng)) for photo in photos[:20])
         assert sum(fingerprint_and_flaws(data)[1] == [name] for data in spoilt) >= 18
+
+
+def test_train_finds_tiled_watermarks(workspace, tmp_path):
+    for seed in range(12):
+        image = draw_subject(subject := ("car", "house")[seed % 2], rng := Random(seed))
+        write(tmp_path / "photos" / subject / f"{seed}.jpg", encode(watermark(image, rng) if seed < 4 else image))
+    api.import_pictures(workspace, tmp_path / "photos")
+    api.train(workspace)
+    flagged = {int(Path(row["origin"]).stem) for row in query(workspace) if row["flaws"] == "watermark"}
+    assert (flagged - set(range(4)), len(flagged) >= 3) == (set(), True)
 
 
 def test_damaged_metadata_is_never_fatal():

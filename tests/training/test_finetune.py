@@ -20,9 +20,11 @@ import webcars_cli as api
 from webcars_cli.choices import Method
 from webcars_cli.errors import ModelError, NotReadyError
 from webcars_cli.model.finetune_model import FinetuneModel, crop_and_flip
+from webcars_cli.model.trainer import Trainer
 from webcars_cli.model.weights import find_weights
 from webcars_cli.progress import SILENT
 from webcars_cli.training import experiment_trials
+from webcars_cli.training.finetune import Finetuner
 
 TUNED = api.TrainSettings(backbone=SMALL_BACKBONE, finetune=True, image_size=64, epochs=3, step_groups=4)
 FLAGS = f"--backbone {SMALL_BACKBONE} --finetune --image-size 32 --step-groups 4 --device cpu".split()
@@ -78,6 +80,17 @@ def test_every_variant_moves_the_backbone(workspace, pictures, changes):
     pretrained = load_file(find_weights(SMALL_BACKBONE, SILENT).folder / "model.safetensors")
     moved = (weights_of(workspace)["model.vision.conv1.weight"] - pretrained["conv1.weight"]).abs().max()
     assert moved > 0.1 if "from_scratch" in changes else 0 < moved < 0.01
+
+
+def test_a_misfiled_picture_teaches_its_true_category_unless_sampling_is_even(workspace, pictures, monkeypatch):
+    stray = next(draw_folders(pictures / "stray", {"tree": 1}, seed=3).rglob("*.jpg"))
+    api.import_pictures(workspace, [{"path": stray, "category": "car"}])
+    lessons, fit = [], Finetuner.fit
+    monkeypatch.setattr(Finetuner, "fit", lambda *given: (lessons.append(given[1]), fit(*given))[1])
+    for sampling in ("even", "score"):
+        api.train(workspace, replace(TUNED, epochs=1, image_size=32, sampling=sampling))
+    drawn = [np.bincount(lesson.labels, lesson.weights).round().tolist() for lesson in lessons]
+    assert drawn == [[11, 10, 10], [10, 10, 11]]
 
 
 def test_flags_override_the_preset(workspace, pictures):
@@ -177,6 +190,14 @@ def test_the_experiments_fill_both_tables_keep_outsiders_from_the_regulariser_an
     assert (noisy.weights[30:42].sum(), len(noisy.negatives[0]), noisy.weights[noisy.negatives[0]].sum()) == (6, 6, 0)
     assert (api.report_experiments(workspace, design, frozen), len(lessons)) == (result, 14)
     assert query(workspace, "select * from scores") == []
+
+
+def test_fine_tuned_variants_take_as_many_steps_whatever_their_group_size(workspace, pictures, monkeypatch):
+    steps, run = [], Trainer.run
+    monkeypatch.setattr(Trainer, "run", lambda *given: (steps.append(given[0].batches.steps_per_epoch), run(*given))[1])
+    design = api.ExperimentSettings(noise=[0], group_sizes=[3])
+    api.report_experiments(workspace, design, replace(TUNED, epochs=1, image_size=32))
+    assert steps == [4] * 7
 
 
 def test_the_experiments_say_what_they_lack(workspace, tmp_path):
