@@ -1,11 +1,8 @@
 """The fixed sets of words that flags and settings take."""
 
 from enum import StrEnum
-from typing import TypeVar
 
 from .errors import InputError
-
-Choice = TypeVar("Choice", bound=StrEnum)
 
 
 class Role(StrEnum):
@@ -109,7 +106,7 @@ class RankBy(StrEnum):
     CLASS_SCORE = "class-score"
 
 
-def choose(options: type[Choice], value: str) -> Choice:
+def choose[Choice: StrEnum](options: type[Choice], value: str) -> Choice:
     """Let Python callers pass the same words as the command line."""
     if value not in tuple(options):
         raise InputError(f"'{value}' is not one of: {', '.join(options)}.")

@@ -12,10 +12,6 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from threading import Thread
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
@@ -34,18 +30,18 @@ WORTH_PROCESSES = 1000  # items: for fewer, starting the processes takes longer 
 _CHUNK = 32
 
 
-def in_blocks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def in_blocks[T](items: Iterable[T], size: int) -> Iterator[list[T]]:
     remaining = iter(items)
     while block := list(islice(remaining, size)):
         yield block
 
 
-def map_ahead(work: Callable[[T], R], items: Iterable[T], ahead: int = 64) -> Iterator[R]:
+def map_ahead[T, R](work: Callable[[T], R], items: Iterable[T], ahead: int = 64) -> Iterator[R]:
     """Yield `work(item)` for each item, from threads."""
     return _map(ThreadPoolExecutor(THREADS), work, items, ahead)
 
 
-def map_on_all_cores(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def map_on_all_cores[T, R](work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """As `map_ahead`, but from processes, for work that holds the interpreter's lock. `work` must pickle."""
     remaining = iter(items)
     first = list(islice(remaining, WORTH_PROCESSES))
@@ -72,7 +68,7 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def _map(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
+def _map[T, R](pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
     started: deque[Future[R]] = deque()
     try:
         for item in items:
@@ -87,7 +83,7 @@ def _map(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int)
         pool.shutdown()
 
 
-def _each(work: Callable[[T], R], items: list[T]) -> list[R]:
+def _each[T, R](work: Callable[[T], R], items: list[T]) -> list[R]:
     return [work(item) for item in items]
 
 

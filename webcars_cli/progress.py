@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from .records import Plan
 
-T = TypeVar("T")
 Advance = Callable[[int], None]
 
 
@@ -24,7 +22,7 @@ class Progress:
     def warn(self, message: str) -> None:
         """Called when the work goes on in a way that the user would not expect."""
 
-    def track(self, items: Iterable[T], title: str, total: int, unit: str = "pictures") -> Iterator[T]:
+    def track[T](self, items: Iterable[T], title: str, total: int, unit: str = "pictures") -> Iterator[T]:
         with self.task(title, total, unit) as advance:
             for item in items:
                 yield item

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 import typer
 
@@ -17,8 +16,6 @@ from ..settings import Flags, WebSettings
 from .bars import terminal_progress
 from .flags_in_force import as_typed, quoted
 from .output import errors, explain, say, show_json
-
-R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -51,11 +48,11 @@ class Session:
             say(f"Remembered: {as_typed(unspoken)} (--reset forgets)", to=errors)
         return flags
 
-    def call(self, function: Callable[..., R], *arguments: object, **options: object) -> R:
+    def call[R](self, function: Callable[..., R], *arguments: object, **options: object) -> R:
         """Return a library function's result for this workspace, showing its progress."""
         return function(self.workspace, *arguments, **options, progress=terminal_progress())
 
-    def on_the_web(self, work: Callable[[WebSettings], R], web: WebSettings) -> R:
+    def on_the_web[R](self, work: Callable[[WebSettings], R], web: WebSettings) -> R:
         try:
             return work(web)
         except MissingContactError:
@@ -64,7 +61,7 @@ class Session:
         answer = typer.prompt("Sites ask crawlers for a contact. Your e-mail address or home page", err=True)
         return work(replace(web, contact=answer))
 
-    def show(self, result: R, summary: Callable[[R], None], **further: object) -> None:
+    def show[R](self, result: R, summary: Callable[[R], None], **further: object) -> None:
         """Print the result in words, or as JSON with any `further` fields."""
         if self.as_json:
             show_json(result, **further)
@@ -84,7 +81,7 @@ class Session:
             while True:
                 time.sleep(60)
 
-    def finish(
+    def finish[R](
         self, result: R, summary: Callable[[R], None], settings_of: Sequence[str] = (), **further: object
     ) -> None:
         """Print the result, the settings in force for some commands, and what to run next."""

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
-from typing import TypeVar
 
 from sqlite_utils import Database
 
@@ -31,8 +30,6 @@ from ..store.runs import last_run, record_run, require_training
 from ..store.workspace import Location, Workspace, open_workspace
 from .cut import decide
 from .teaching import ENOUGH_ANSWERS, NEEDS_TRAINING, expected_wrong, learn, load_features, taught
-
-R = TypeVar("R")
 
 TOO_SMALL = 8  # copy groups: fewer say little about what is typical of a category
 _KEPT_UP = {"marks", "licences", "settings"}  # changes that leave every verdict in place
@@ -111,7 +108,7 @@ def _changes(workspace: Workspace) -> set[str]:
     return {*freshness.changes(workspace, Stage.DEDUPE), *freshness.changes(workspace, Stage.RERANK)}
 
 
-def on_current_verdicts(workspace: Workspace, work: Callable[[], R], progress: Progress) -> R:
+def on_current_verdicts[R](workspace: Workspace, work: Callable[[], R], progress: Progress) -> R:
     """Do `work` on a manifest that is up to date, and holds no image whose file `work` finds damaged."""
     refresh(workspace, progress)
     return repairing(workspace, work, after_loss=partial(rerank, workspace.root, progress=progress))

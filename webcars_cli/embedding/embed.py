@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -23,8 +22,6 @@ from ..records import Features
 from ..settings import TrainSettings
 from ..store.files import read_stored
 from .feature_cache import FeatureCache
-
-Input = TypeVar("Input")
 
 _SAVE_EVERY = 30.0  # seconds: the most work that a kill can lose
 _SENT_TOGETHER = 50_000  # rows
@@ -72,7 +69,7 @@ class Embedder:
             self._fill(cache, missing, (texts[key] for key in missing), self.backbone.encode_text, "phrases")
         return cache.get(keys)
 
-    def _fill(
+    def _fill[Input](
         self,
         cache: FeatureCache,
         keys: list[str],

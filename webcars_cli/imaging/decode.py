@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
@@ -16,8 +16,6 @@ from ..errors import Rejected
 from ..reasons import Reason
 from .levels import grey_to_8_bits
 from .metadata import without_metadata
-
-R = TypeVar("R")
 
 MAX_PIXELS = 150_000_000
 MAX_BYTES = 64 * 2**20
@@ -131,7 +129,7 @@ def looks_like_image(path: str) -> bool:
     return False
 
 
-def _read(
+def _read[R](
     source: bytes | Path, read: Callable[[Image.Image], R], formats: Sequence[str] = ALL_FORMATS
 ) -> tuple[R, bool]:
     """Return what `read` makes of the image, and whether its metadata was sound. Browsers skip any that is not."""
@@ -144,7 +142,7 @@ def _read(
         return _opened(bare, read, formats), False
 
 
-def _opened(source: bytes | Path, read: Callable[[Image.Image], R], formats: Sequence[str]) -> R:
+def _opened[R](source: bytes | Path, read: Callable[[Image.Image], R], formats: Sequence[str]) -> R:
     try:
         with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=list(formats)) as image:
             if image.width * image.height > MAX_PIXELS:

@@ -4,14 +4,12 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch.distributed as dist
 
 from ..errors import WorkerFinished
 from .device import choose_device
-
-R = TypeVar("R")
 
 _TIMEOUT = timedelta(days=7)  # the others wait while rank 0 dedupes and scores; torchrun ends them if it dies
 
@@ -44,7 +42,7 @@ def on_rank_zero(device: str) -> Iterator[None]:
 
 
 @contextmanager
-def workers_run(work: Callable[..., R], *arguments: object) -> Iterator[list[R]]:
+def workers_run[R](work: Callable[..., R], *arguments: object) -> Iterator[list[R]]:
     """Have the other processes call `work` while rank 0 runs the block. The list then holds their results."""
     results: list[R] = []
     if size() > 1:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import webcars_cli as api
 
@@ -36,8 +36,6 @@ if TYPE_CHECKING:
     from ..report.issues import IssuesReport
     from ..report.mean_ap import MapReport
     from ..training.train import TrainResult
-
-R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -113,7 +111,7 @@ def run(
     return RunResult(intake, trained, reranked, exported, reported, accuracy or None, issues)
 
 
-def _aside(workspace: Workspace, stage: Stage, progress: Progress, report: Callable[[], R]) -> R | None:
+def _aside[R](workspace: Workspace, stage: Stage, progress: Progress, report: Callable[[], R]) -> R | None:
     """Return a report if it is stale. One that cannot be made does not stop the run."""
     try:
         return report() if changes(workspace, stage) else None

@@ -1,13 +1,10 @@
 """Arrays with a row for each image are kept in half precision, and worked on a block at a time."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
 from ..parallel import THREADS, map_ahead
-
-R = TypeVar("R")
 
 _BLOCK = 2048
 
@@ -16,7 +13,7 @@ def blocks(count: int) -> list[slice]:
     return [slice(start, start + _BLOCK) for start in range(0, count, _BLOCK)]
 
 
-def map_blocks(work: Callable[[slice], R], count: int) -> Iterator[R]:
+def map_blocks[R](work: Callable[[slice], R], count: int) -> Iterator[R]:
     """Yield `work(rows)` for each block, from a thread on each core."""
     return map_ahead(work, blocks(count), 2 * THREADS) if count > _BLOCK else map(work, blocks(count))
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path, PureWindowsPath
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from ..choices import Purpose
 from ..errors import InputError
@@ -45,9 +45,6 @@ class Stored(Protocol):
     def sha256(self) -> str: ...
 
 
-StoredT = TypeVar("StoredT", bound=Stored)
-
-
 def read_judgements(path: Path) -> list[Judgement]:
     """Return the rows that have a verdict. Where an image has a definite one too, an unsure one is left out."""
     judgements: dict[tuple[object, ...], Judgement] = {}
@@ -73,7 +70,7 @@ def read_judgements(path: Path) -> list[Judgement]:
     return list(judgements.values())
 
 
-def match_images(
+def match_images[StoredT: Stored](
     judgements: list[Judgement], images: Iterable[StoredT], names: Collection[str], file: Path
 ) -> list[tuple[StoredT, Judgement]]:
     """Find each image by its hash, origin or page; by the bytes of the file named; or as an export names it."""
@@ -102,7 +99,7 @@ def match_images(
     return matched
 
 
-def _by_public_name(images: Iterable[StoredT]) -> dict[str, StoredT | None]:
+def _by_public_name[StoredT: Stored](images: Iterable[StoredT]) -> dict[str, StoredT | None]:
     """Return the images by the names that an export gives them, with None for a name that several share."""
     named: dict[str, StoredT | None] = {}
     for image in images:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 from ..errors import DamagedError
 from ..parallel import map_ahead
@@ -12,12 +11,10 @@ from ..store.files import bytes_with_hash, file_size, write_stored
 from ..store.marks import pass_to_copies
 from ..store.workspace import Workspace
 
-R = TypeVar("R")
-
 _IN_USE = "exists (select 1 from candidates where sha256 = images.sha256)"
 
 
-def repairing(workspace: Workspace, work: Callable[[], R], after_loss: Callable[[], object] | None = None) -> R:
+def repairing[R](workspace: Workspace, work: Callable[[], R], after_loss: Callable[[], object] | None = None) -> R:
     """Do `work`. If it meets a damaged file, repair the whole store and start it again."""
     with suppress(DamagedError):
         return work()

@@ -5,13 +5,10 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from ..disk import atomic_path
 from ..errors import DamagedError
 from ..records import ImageInfo
-
-R = TypeVar("R")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +26,7 @@ def stored_bytes(root: Path, relative: str) -> bytes:
     return data
 
 
-def read_stored(root: Path, read: Callable[[bytes], R], relative: str) -> R:
+def read_stored[R](root: Path, read: Callable[[bytes], R], relative: str) -> R:
     return read(stored_bytes(root, relative))
 
 
