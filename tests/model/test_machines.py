@@ -23,6 +23,7 @@ import webcars_cli as api
 from webcars_cli import parallel
 from webcars_cli.errors import ModelError
 from webcars_cli.model import device, finetune_model, head_training, trainer
+from webcars_cli.model.backbone import Backbone
 from webcars_cli.model.head import Head
 from webcars_cli.model.networks import TimmNetwork
 from webcars_cli.model.sampling import TrainingData
@@ -172,6 +173,7 @@ def test_memory_running_out_on_mps_splits_the_batch_and_elsewhere_names_the_reme
     monkeypatch.setenv("WEBCARS_CACHE", str(tmp_path / "empty-cache"))
     assert api.train(cleaned, SMALL).embedded == 36
     monkeypatch.setattr(Head, "forward", exhausted)
+    monkeypatch.setattr(Backbone, "encode_image", exhausted)
     for stage in (api.train, lambda workspace: api.predict(workspace, workspace / "images")):
         with pytest.raises(ModelError, match=r"Out of memory.*--device cpu"):
             stage(cleaned)
@@ -229,7 +231,7 @@ def test_a_checkpoint_or_sized_pictures_cut_short_are_made_again(workspace, pict
 def hub(site, tmp_path):
     """The environment of a machine with no weights, whose hub is `site`."""
     cache = {"HF_HOME": str(tmp_path / "hub"), "HF_HUB_CACHE": str(tmp_path / "hub")}
-    return {**cache, "HF_ENDPOINT": site.url(""), "HF_HUB_OFFLINE": "0"}
+    return {**cache, "HF_ENDPOINT": site.url(""), "HF_HUB_OFFLINE": "0", "HF_HUB_ETAG_TIMEOUT": "10"}
 
 
 def list_files(site, weights, names):

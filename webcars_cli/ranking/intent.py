@@ -39,11 +39,12 @@ class Intent:
 
     def reasons(self, otherwise: np.ndarray) -> np.ndarray:
         reasons = np.where(self.wanted < 0, Reason.NOT_AS_ASKED, otherwise)
-        return np.where(self.phrases() >= 0, Reason.UNWANTED, reasons)
+        return np.where(self.phrases(otherwise) >= 0, Reason.UNWANTED, reasons)
 
-    def phrases(self) -> np.ndarray:
+    def phrases(self, otherwise: np.ndarray) -> np.ndarray:
         """Return the place of the unwanted phrase that describes each image best, or -1."""
-        return np.c_[np.zeros(len(self.unwanted)), self.unwanted].argmax(axis=1) - 1
+        # Nearly any phrase beats a name that does not fit, so a misfiled image needs a logit more.
+        return np.c_[SHARPNESS * (otherwise == Reason.OTHER_CATEGORY), self.unwanted].argmax(axis=1) - 1
 
 
 def with_name(phrase: str) -> str:

@@ -23,7 +23,7 @@ def score_rows(
     posterior, predictions = scoring.posterior, scoring.inputs.out_of_fold
     assert predictions is not None
     described = describing_phrases(posterior)
-    reasons = scoring.intent.reasons(drop_reasons(posterior, described))
+    reasons = scoring.intent.reasons(unasked := drop_reasons(posterior, described))
     columns = zip(
         scoring.scores.tolist(),
         predictions.probabilities(scoring.inputs.labelled.labels).tolist(),
@@ -31,7 +31,7 @@ def score_rows(
         _words(given.names, np.where(reasons == Reason.OTHER_CATEGORY, posterior.best_other, -1)),
         posterior.suggested_scores.tolist(),
         predictions.probabilities(posterior.best_other).tolist(),
-        _words(unwanted, scoring.intent.phrases()),
+        _words(unwanted, scoring.intent.phrases(unasked)),
         _kinds(features, described, embedder),
         range(len(reasons)),
         strict=True,
