@@ -8,6 +8,7 @@ from hypothesis import settings
 from PIL import Image
 
 os.environ["HF_HUB_OFFLINE"] = os.environ["HF_DATASETS_OFFLINE"] = "1"
+os.environ["OMP_WAIT_POLICY"] = "passive"  # or one test's idle threads spin on the core that another needs
 for name in [name for name in os.environ if re.match(r"WEBCARS_|SERPAPI_|OPENVERSE_|\w+_proxy$", name, re.I)]:
     del os.environ[name]
 

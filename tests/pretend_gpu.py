@@ -21,6 +21,7 @@ _MAY_MIX = (
     aten.index_put_.default,
     aten._has_compatible_shallow_copy_type.default,
 )
+_PRODUCTS = (aten.convolution.default, aten.conv2d.default, aten.convolution_backward.default, aten.linear.default)
 _AUTOCAST = (functional.conv2d, functional.linear, functional.scaled_dot_product_attention)
 
 
@@ -70,6 +71,14 @@ def _as_meta(value):
     return _META if isinstance(value, torch.device) and value.type == "cuda" else value
 
 
+def _run(function, arguments, options):
+    """Products in half precision are worked out in float32 and rounded, as on a GPU. Emulating them is very slow."""
+    if function not in _PRODUCTS or len({t.dtype for t in arguments if isinstance(t, torch.Tensor)}) > 1:
+        return function(*arguments, **options)
+    result = function(*tree_map_only(torch.Tensor, torch.Tensor.float, arguments), **options)
+    return tree_map_only(torch.Tensor, lambda tensor: tensor.to(arguments[0].dtype), result)
+
+
 def _dispatch(function, arguments, options):
     leaves = tree_leaves((arguments, options))
     tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
@@ -81,7 +90,7 @@ def _dispatch(function, arguments, options):
         raise RuntimeError(f"Expected all tensors to be on the same device, in {function}")
     given = tree_map_only(OnDevice, lambda tensor: tensor.numbers, (arguments, options))
     plain, named = tree_map_only(torch.device, lambda _: torch.device("cpu"), given)
-    result = function(*plain, **named)
+    result = _run(function, plain, named)
     if function._schema.is_mutable and function._schema.returns and function._schema.returns[0].alias_info:
         return options.get("out", arguments[0])
     return result if target and target.type == "cpu" else tree_map_only(torch.Tensor, OnDevice, result)
