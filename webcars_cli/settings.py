@@ -262,7 +262,7 @@ class ExportSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class StudentSettings:
-    epochs: int = 10
+    epochs: int = 8
     image_size: int | None = None
     learning_rate: float = 5e-4
     seed: int = 0
