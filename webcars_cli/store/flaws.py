@@ -23,13 +23,13 @@ def add_flaws(db: Database, found: Collection[tuple[str, str]]) -> None:
 
 def measure_shapes(db: Database) -> None:
     """Flag the hashed images that are tiny or of an odd shape, where that is not how most of them are."""
-    rows = "from images where sha256 in (select sha256 from candidates where role in ('train', 'test'))"
+    in_use = "exists (select 1 from candidates where sha256 = images.sha256 and +role in ('train', 'test'))"
     side, ratio = "min(width, height)", "1.0 * max(width, height) / min(width, height)"
-    shapes = db.execute(f"select {side}, {ratio} {rows}").fetchall() or [(0, 0)]
+    shapes = db.execute(f"select {side}, {ratio} from images where {in_use}").fetchall() or [(0, 0)]
     usual_side, usual_ratio = (sorted(column)[len(shapes) // 2] for column in zip(*shapes, strict=True))
     found = db.execute(
-        f"""select sha256, '{Reason.TINY}' {rows} and {side} < ? union all
-        select sha256, '{Reason.ODD_SHAPE}' {rows} and {ratio} > ?""",
+        f"""select sha256, '{Reason.TINY}' from images where {side} < ? and {in_use} union all
+        select sha256, '{Reason.ODD_SHAPE}' from images where {ratio} > ? and {in_use}""",
         [min(TINY_SIDE, TINY_SHARE * usual_side), max(ODD_RATIO, 2 * usual_ratio * (usual_ratio > 2))],
     )
     _replace(db, SHAPE_FLAWS, found)
