@@ -37,14 +37,14 @@ class Intent:
         """Return the probability that each image is wanted, and fits no unwanted phrase."""
         return expit(self.wanted) * expit(-self.unwanted.max(axis=1, initial=-np.inf))
 
-    def reasons(self, otherwise: np.ndarray) -> np.ndarray:
+    def reasons(self, otherwise: np.ndarray, is_misfiled: np.ndarray) -> np.ndarray:
         reasons = np.where(self.wanted < 0, Reason.NOT_AS_ASKED, otherwise)
-        return np.where(self.phrases(otherwise) >= 0, Reason.UNWANTED, reasons)
+        return np.where(self.phrases(is_misfiled) >= 0, Reason.UNWANTED, reasons)
 
-    def phrases(self, otherwise: np.ndarray) -> np.ndarray:
+    def phrases(self, is_misfiled: np.ndarray) -> np.ndarray:
         """Return the place of the unwanted phrase that describes each image best, or -1."""
         # Nearly any phrase beats a name that does not fit, so a misfiled image needs a logit more.
-        return np.c_[SHARPNESS * (otherwise == Reason.OTHER_CATEGORY), self.unwanted].argmax(axis=1) - 1
+        return np.c_[SHARPNESS * is_misfiled, self.unwanted].argmax(axis=1) - 1
 
 
 def with_name(phrase: str) -> str:

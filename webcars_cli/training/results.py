@@ -7,6 +7,7 @@ import numpy as np
 from ..embedding.embed import Embedder
 from ..ranking.active.features import AnswerFeatures
 from ..ranking.kinds import cluster, name_clusters
+from ..ranking.mixture import OTHER_CLASS
 from ..ranking.posterior import describing_phrases, drop_reasons
 from ..ranking.vocabulary import LOOKS, VOCABULARY
 from ..reasons import NO_CONTENT, Reason
@@ -23,7 +24,8 @@ def score_rows(
     posterior, predictions = scoring.posterior, scoring.inputs.out_of_fold
     assert predictions is not None
     described = describing_phrases(posterior)
-    reasons = scoring.intent.reasons(unasked := drop_reasons(posterior, described))
+    is_misfiled = posterior.responsibilities[:, OTHER_CLASS] > 0.5
+    reasons = scoring.intent.reasons(drop_reasons(posterior, described), is_misfiled)
     columns = zip(
         scoring.scores.tolist(),
         predictions.probabilities(scoring.inputs.labelled.labels).tolist(),
@@ -31,7 +33,7 @@ def score_rows(
         _words(given.names, np.where(reasons == Reason.OTHER_CATEGORY, posterior.best_other, -1)),
         posterior.suggested_scores.tolist(),
         predictions.probabilities(posterior.best_other).tolist(),
-        _words(unwanted, scoring.intent.phrases(unasked)),
+        _words(unwanted, scoring.intent.phrases(is_misfiled)),
         _kinds(features, described, embedder),
         range(len(reasons)),
         strict=True,
